@@ -1,0 +1,44 @@
+// Package redact hides the credentials that have to stand in haproxy.cfg.
+package redact
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Mask stands in for what was hidden.
+const Mask = "<redacted>"
+
+// word is one argument as HAProxy reads it: quotes and backslashes protect blanks.
+const word = `(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\\.|[^\s\\])+`
+
+var (
+	// Not anchored: diffs and messages put text before the directive.
+	userPassword = regexp.MustCompile(`(\buser[ \t]+` + word + `(?:[ \t]+groups[ \t]+` + word + `)?[ \t]+(?:insecure-)?password[ \t]+)` + word)
+	statsAuth    = regexp.MustCompile(`(\bstats[ \t]+auth[ \t]+[^\s:]*:)` + word)
+	cryptHash    = regexp.MustCompile(`\$(?:1|2[abxy]|5|6|7|y|gy|apr1)\$[./0-9A-Za-z=$]{16,}`)
+)
+
+// Config masks the passwords of userlists and of "stats auth", and anything
+// else that looks like a crypt(3) hash. It keeps every line in its place, so it
+// serves for whole configurations, for diffs and for messages that quote them.
+func Config(text string) string {
+	if !strings.Contains(text, "password") && !strings.Contains(text, "auth") && !strings.Contains(text, "$") {
+		return text
+	}
+	var masked strings.Builder
+	masked.Grow(len(text))
+	for line := range strings.Lines(text) {
+		if strings.Contains(line, "password") {
+			line = userPassword.ReplaceAllString(line, "${1}"+Mask)
+		}
+		if strings.Contains(line, "stats") {
+			line = statsAuth.ReplaceAllString(line, "${1}"+Mask)
+		}
+		if strings.Contains(line, "$") {
+			line = cryptHash.ReplaceAllString(line, Mask)
+		}
+		masked.WriteString(line)
+	}
+	return masked.String()
+}
