@@ -1,0 +1,189 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ErrLeaseLost is the cause of a term that ended because its Lease could not be renewed.
+var ErrLeaseLost = errors.New("the leader's Lease could not be renewed")
+
+// Timing paces an election. LeaseDuration > RenewDeadline > RetryPeriod > 0.
+type Timing struct {
+	LeaseDuration time.Duration // how long others wait on a Lease that does not change
+	RenewDeadline time.Duration // how long the leader goes on without a renewal
+	RetryPeriod   time.Duration // the gap between attempts
+}
+
+// An Elector takes part in a leader election on a Lease.
+//
+// It follows the protocol of client-go's leaderelection package, which is not
+// used because it links every typed client: 15 MiB more in each process. As
+// there, expiry is judged by the local clock alone, from when the Lease was
+// last seen to change, so the replicas' clocks need not agree.
+type Elector struct {
+	client   *Client
+	ref      Ref
+	identity string
+	log      *slog.Logger
+	timing   atomic.Pointer[Timing]
+
+	seen   Lease // as last read or written
+	seenAt time.Time
+}
+
+// A Lease is a coordination.k8s.io/v1 Lease.
+type Lease struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     struct {
+		HolderIdentity       string           `json:"holderIdentity"`
+		LeaseDurationSeconds int              `json:"leaseDurationSeconds"`
+		AcquireTime          metav1.MicroTime `json:"acquireTime"`
+		RenewTime            metav1.MicroTime `json:"renewTime"`
+		LeaseTransitions     int              `json:"leaseTransitions"`
+	} `json:"spec"`
+}
+
+// NewElector returns a candidate. Identity must be unique among running processes.
+func NewElector(c *Client, namespace, leaseName, identity string, timing Timing, log *slog.Logger) *Elector {
+	e := &Elector{client: c, ref: Leases.Ref(namespace, leaseName), identity: identity, log: log}
+	e.SetTiming(timing)
+	return e
+}
+
+// SetTiming changes the pace from the next attempt on, without ending a term.
+func (e *Elector) SetTiming(t Timing) { e.timing.Store(&t) }
+
+// Run campaigns until ctx ends, and calls lead for each term that it wins.
+// Lead must return once its context ends: because the Lease is lost, with
+// cause ErrLeaseLost, or because ctx has. The Lease is renewed for as long as
+// lead is winding down, and is released when it has returned.
+func (e *Elector) Run(ctx context.Context, lead func(term context.Context)) {
+	for ctx.Err() == nil {
+		start := time.Now()
+		if e.attempt(ctx, start.Add(e.timing.Load().RenewDeadline)) {
+			e.hold(ctx, start, lead)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(e.timing.Load().RetryPeriod):
+		}
+	}
+}
+
+func (e *Elector) hold(ctx context.Context, renewed time.Time, lead func(context.Context)) {
+	term, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		lead(term)
+	}()
+
+	ctx = context.WithoutCancel(ctx)
+	for {
+		timing := e.timing.Load()
+		deadline := renewed.Add(timing.RenewDeadline)
+		select {
+		case <-done:
+			e.release(ctx)
+			return
+		case <-time.After(min(timing.RetryPeriod, time.Until(deadline))):
+		}
+		start := time.Now()
+		if start.Before(deadline) && e.attempt(ctx, deadline) {
+			renewed = start
+		} else if e.seen.Spec.HolderIdentity != e.identity || !time.Now().Before(deadline) {
+			end(ErrLeaseLost)
+			<-done
+			return
+		}
+	}
+}
+
+// attempt takes or renews the Lease, and reports whether it is now held.
+func (e *Elector) attempt(ctx context.Context, deadline time.Time) bool {
+	limited, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	held, err := e.claim(limited)
+	lostRace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	if err != nil && !lostRace && ctx.Err() == nil {
+		e.log.Warn("Leader election attempt failed", "lease", e.ref.Name, "error", err)
+	}
+	return held
+}
+
+func (e *Elector) claim(ctx context.Context) (bool, error) {
+	err := e.observe(e.client.Get(ctx, e.ref))
+	missing := apierrors.IsNotFound(err)
+	if err != nil && !missing {
+		return false, err
+	}
+	// A deleted Lease counts as it was last seen: its holder is still at work.
+	next := e.seen
+	now := metav1.NowMicro()
+	if holder := next.Spec.HolderIdentity; holder != e.identity {
+		if holder != "" && time.Since(e.seenAt) < time.Duration(next.Spec.LeaseDurationSeconds)*time.Second {
+			return false, nil
+		}
+		next.Spec.HolderIdentity, next.Spec.AcquireTime = e.identity, now
+		if !missing {
+			next.Spec.LeaseTransitions++
+		}
+	}
+	next.Spec.RenewTime = now
+	next.Spec.LeaseDurationSeconds = int(math.Ceil(e.timing.Load().LeaseDuration.Seconds()))
+	if missing {
+		next.Metadata = metav1.ObjectMeta{Namespace: e.ref.Namespace, Name: e.ref.Name}
+	}
+	err = e.write(ctx, next)
+	return err == nil, err
+}
+
+func (e *Elector) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, e.timing.Load().RetryPeriod)
+	defer cancel()
+	next := e.seen
+	next.Spec.HolderIdentity, next.Spec.LeaseDurationSeconds = "", 1
+	if err := e.write(ctx, next); err != nil {
+		e.log.Warn("Lease not released; it will expire", "lease", e.ref.Name, "error", err)
+	}
+}
+
+// write succeeds only if nobody else has written since the Lease was read.
+func (e *Elector) write(ctx context.Context, lease Lease) error {
+	lease.APIVersion, lease.Kind = Leases.APIVersion, Leases.Kind
+	body, err := json.Marshal(lease)
+	if err != nil {
+		return err
+	}
+	if lease.Metadata.ResourceVersion == "" {
+		return e.observe(e.client.Create(ctx, Leases, e.ref.Namespace, body))
+	}
+	return e.observe(e.client.Update(ctx, e.ref, body))
+}
+
+func (e *Elector) observe(body []byte, err error) error {
+	if err != nil {
+		return err
+	}
+	var lease Lease
+	if err := json.Unmarshal(body, &lease); err != nil {
+		return fmt.Errorf("decode %s: %w", e.ref, err)
+	}
+	if lease.Spec.HolderIdentity != e.seen.Spec.HolderIdentity || !lease.Spec.RenewTime.Equal(&e.seen.Spec.RenewTime) {
+		e.seenAt = time.Now()
+	}
+	e.seen = lease
+	return nil
+}
