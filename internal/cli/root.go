@@ -23,5 +23,6 @@ func newRootCommand() *cobra.Command {
 		Version: version.String(),
 	}
 	root.AddCommand(newVersionCommand())
+	root.AddCommand(newCRDsCommand())
 	return root
 }

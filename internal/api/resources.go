@@ -1,0 +1,60 @@
+package api
+
+import (
+	"embed"
+	"io/fs"
+
+	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/merge"
+)
+
+// The resources that this package defines.
+var (
+	Configs      = resource("haproxytemplateconfigs", merge.ConfigKind, true)
+	Libraries    = resource("haproxytemplatelibraries", merge.LibraryKind, false)
+	Cfgs         = resource("haproxycfgs", "HAProxyCfg", true)
+	MapFiles     = resource("haproxymapfiles", "HAProxyMapFile", true)
+	GeneralFiles = resource("haproxygeneralfiles", "HAProxyGeneralFile", true)
+	CRTListFiles = resource("haproxycrtlistfiles", "HAProxyCRTListFile", true)
+)
+
+func resource(plural, kind string, hasStatus bool) kube.Resource {
+	return kube.Resource{APIVersion: merge.APIVersion, Plural: plural, Kind: kind, Namespaced: true, HasStatus: hasStatus}
+}
+
+// FieldManager is the name under which the controller applies objects.
+const FieldManager = "platen"
+
+// The labels and annotations that the controller reads and writes.
+const (
+	LabelTemplateConfig = merge.Group + "/template-config" // on a HAProxyCfg: its config
+	LabelRuntimeConfig  = merge.Group + "/runtime-config"  // on a file: its HAProxyCfg
+	LabelManagedBy      = merge.Group + "/managed-by"      // on an object from k8sResources
+
+	AnnotationOwnership  = merge.Group + "/ownership"
+	AnnotationChecksum   = merge.Group + "/checksum"
+	AnnotationCompressed = merge.Group + "/compressed"
+	// AnnotationManagedKinds, on a HAProxyCfg, lists the kinds that k8sResources
+	// has made, so that a new leader knows where to look for what to prune.
+	AnnotationManagedKinds = merge.Group + "/managed-kinds"
+)
+
+// CfgName returns the name of the HAProxyCfg of a config.
+func CfgName(config string) string { return kube.Name(config, "-haproxycfg") }
+
+// InvalidSuffix ends the names of the objects that show a failed render.
+const InvalidSuffix = "-invalid"
+
+//go:embed crds/*.yaml
+var crds embed.FS
+
+// CRDs returns the CustomResourceDefinitions as one YAML stream.
+func CRDs() []byte {
+	var all []byte
+	names, _ := fs.Glob(crds, "crds/*.yaml") // an embedded folder cannot fail
+	for _, name := range names {
+		manifest, _ := crds.ReadFile(name)
+		all = append(all, manifest...)
+	}
+	return all
+}
