@@ -1,0 +1,201 @@
+package value
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+)
+
+// An Origin ties a decoded resource to the JSON that it came from.
+type Origin struct {
+	// Value is a *T of a [ResourceType], or a map[string]any.
+	Value any
+	// Sum identifies the JSON. The caller of [Decode] sets it.
+	Sum [2]uint64
+}
+
+// Decode reads an object, which must be valid JSON, as a *T if t is a
+// [ResourceType] and as a map[string]any if t is nil. Strings share the memory
+// of the JSON, and no slice has spare capacity.
+func Decode(json string, t reflect.Type) (*Origin, error) {
+	root := gjson.Parse(json)
+	if t == nil {
+		return &Origin{Value: untyped(root)}, nil
+	}
+	p := reflect.New(t)
+	if err := decodeStruct(root, p.Elem(), StructOf(t)); err != nil {
+		return nil, err
+	}
+	o := &Origin{Value: p.Interface()}
+	*(**Origin)(p.UnsafePointer()) = o // the hidden first field
+	return o, nil
+}
+
+// IsResourcePointer reports whether t points to a [ResourceType].
+func IsResourcePointer(t reflect.Type) bool {
+	return t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct && t.Elem().NumField() > 0 &&
+		t.Elem().Field(0).Type == reflect.TypeFor[*Origin]()
+}
+
+// OriginOf returns the origin of p, a pointer to a [ResourceType], or nil if p
+// was not made by [Decode], as a copy of such a value is not.
+func OriginOf(p unsafe.Pointer) *Origin {
+	if p == nil {
+		return nil
+	}
+	if o := *(**Origin)(p); o != nil && reflect.ValueOf(o.Value).UnsafePointer() == p {
+		return o
+	}
+	return nil
+}
+
+func untyped(r gjson.Result) any {
+	switch {
+	case r.Type == gjson.String:
+		return r.Str
+	case r.Type == gjson.Number:
+		if n, err := strconv.Atoi(r.Raw); err == nil {
+			return n
+		}
+		return r.Num
+	case r.IsBool():
+		return r.Bool()
+	case r.IsObject():
+		m := make(map[string]any)
+		r.ForEach(func(k, v gjson.Result) bool {
+			m[k.Str] = untyped(v)
+			return true
+		})
+		return m
+	case r.IsArray():
+		list := []any{}
+		r.ForEach(func(_, v gjson.Result) bool {
+			list = append(list, untyped(v))
+			return true
+		})
+		return list[:len(list):len(list)]
+	}
+	return nil
+}
+
+// A TypeError says that a field of an object does not fit its schema. It does
+// not quote the value, which may be a Secret's.
+type TypeError struct {
+	Path string
+	Want string
+}
+
+func (e *TypeError) Error() string { return fmt.Sprintf("field %s is not %s", e.Path, e.Want) }
+
+func within(step string, err *TypeError) *TypeError {
+	if err != nil {
+		err.Path = step + err.Path
+	}
+	return err
+}
+
+func decodeStruct(r gjson.Result, v reflect.Value, shape *Struct) (err *TypeError) {
+	if !r.IsObject() {
+		return &TypeError{Want: "an object"}
+	}
+	r.ForEach(func(k, e gjson.Result) bool {
+		f := shape.byName[k.Str]
+		if f == nil || f.JSONName != k.Str || e.Type == gjson.Null {
+			return true
+		}
+		fv := v.Field(f.Index[0])
+		if err = decode(e, fv, f.shape); err != nil {
+			err = within("."+k.Str, err)
+			return false
+		}
+		if f.bit >= 0 && fv.IsZero() {
+			// Reflection may not set a hidden field.
+			*(*byte)(v.Field(shape.explicit).Index(f.bit / 8).Addr().UnsafePointer()) |= 1 << (f.bit % 8)
+		}
+		return true
+	})
+	return err
+}
+
+func decode(r gjson.Result, v reflect.Value, shape *Struct) *TypeError {
+	if r.Type == gjson.Null {
+		return nil
+	}
+	switch v.Kind() {
+	case reflect.String:
+		if r.Type != gjson.String {
+			return &TypeError{Want: "a string"}
+		}
+		v.SetString(r.Str)
+	case reflect.Int:
+		if r.Type != gjson.Number || !floatNumber(r.Num).Whole {
+			return &TypeError{Want: "an integer"}
+		}
+		v.SetInt(r.Int())
+	case reflect.Float64:
+		if r.Type != gjson.Number {
+			return &TypeError{Want: "a number"}
+		}
+		v.SetFloat(r.Num)
+	case reflect.Bool:
+		if !r.IsBool() {
+			return &TypeError{Want: "true or false"}
+		}
+		v.SetBool(r.Bool())
+	case reflect.Slice:
+		return decodeSlice(r, v)
+	case reflect.Map:
+		return decodeMap(r, v)
+	case reflect.Struct:
+		if shape == nil {
+			shape = StructOf(v.Type())
+		}
+		return decodeStruct(r, v, shape)
+	default:
+		v.Set(reflect.ValueOf(untyped(r)))
+	}
+	return nil
+}
+
+func decodeSlice(r gjson.Result, v reflect.Value) (err *TypeError) {
+	if !r.IsArray() {
+		return &TypeError{Want: "a list"}
+	}
+	n := 0
+	r.ForEach(func(_, e gjson.Result) bool {
+		v.Grow(1)
+		v.SetLen(n + 1)
+		if err = decode(e, v.Index(n), nil); err != nil {
+			err = within("["+strconv.Itoa(n)+"]", err)
+		}
+		n++
+		return err == nil
+	})
+	if n == 0 {
+		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+	}
+	v.SetCap(n)
+	return err
+}
+
+func decodeMap(r gjson.Result, v reflect.Value) (err *TypeError) {
+	if !r.IsObject() {
+		return &TypeError{Want: "an object"}
+	}
+	v.Set(reflect.MakeMap(v.Type()))
+	key, elem := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+	r.ForEach(func(k, e gjson.Result) bool {
+		elem.SetZero()
+		if err = decode(e, elem, nil); err != nil {
+			err = within("."+k.Str, err)
+			return false
+		}
+		key.SetString(k.Str)
+		v.SetMapIndex(key, elem)
+		return true
+	})
+	return err
+}
