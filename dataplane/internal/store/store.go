@@ -1,0 +1,350 @@
+// Package store keeps a bundle in HAProxy's base folder, and replaces it so
+// that a crash at any moment leaves the last good one recoverable.
+//
+// It guards against the death of a process, not of the machine: nothing is
+// synced, because the folder does not outlive its pod.
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/platen-ingress/platen/bundle"
+)
+
+const (
+	privateDir  = ".platen"
+	stateFile   = privateDir + "/state.json"
+	aheadFile   = privateDir + "/ahead"
+	lockFile    = privateDir + "/lock"
+	workDir     = privateDir + "/work"
+	journalFile = workDir + "/journal.json"
+
+	// format changes only when older code would misread the state file. Adding
+	// a field does not change it.
+	format = 1
+)
+
+// state is the content of the state file. Writing it commits a change.
+type state struct {
+	Format     int    `json:"format"`
+	Generation uint64 `json:"generation"`
+	// Worker identifies the HAProxy worker that these files describe.
+	Worker string  `json:"worker"`
+	Files  []entry `json:"files"`
+}
+
+type entry struct {
+	Path     string      `json:"path"`
+	Kind     bundle.Kind `json:"kind,omitempty"`
+	Ordered  bool        `json:"ordered,omitempty"`
+	NoReload bool        `json:"noReload,omitempty"`
+	SHA256   string      `json:"sha256"`
+}
+
+// A journal lists the paths that an unfinished change touches. What path i
+// held before, if anything, is hard-linked as "old-i" beside it.
+type journal struct {
+	// Generation is the one that the change will commit.
+	Generation uint64   `json:"generation"`
+	Paths      []string `json:"paths"`
+}
+
+// A Store owns the bundle's files in one folder, and touches nothing outside
+// it, not even through a symbolic link. Only SetAhead may be called
+// concurrently with other methods.
+type Store struct {
+	root   *os.Root
+	lock   *os.File
+	config string
+	state  state
+	// bundle is what state describes. It is empty if the files did not match.
+	bundle bundle.Bundle
+}
+
+// Open takes charge of dir and undoes any change that a crash interrupted.
+func Open(dir, config string) (*Store, error) {
+	if !fs.ValidPath(config) || config == "." {
+		return nil, fmt.Errorf("the configuration %q must be a path inside the base folder", config)
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{root: root, config: config}
+	if err := s.open(); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", dir, err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) open() (err error) {
+	if err := s.root.MkdirAll(privateDir, 0o700); err != nil {
+		return err
+	}
+	if s.lock, err = s.root.OpenFile(lockFile, os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+		return err
+	}
+	if err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return fmt.Errorf("another process manages this folder: %w", err)
+	}
+	// A state that is missing, damaged or of another format only costs a reload.
+	if s.readJSON(stateFile, &s.state) != nil || s.state.Format != format {
+		s.state = state{}
+	}
+	if err := s.Rollback(); err != nil {
+		return err
+	}
+	s.bundle = s.load()
+	return nil
+}
+
+// load reads the files that the state lists, or nothing if any has changed.
+func (s *Store) load() (b bundle.Bundle) {
+	for _, e := range s.state.Files {
+		data, err := s.root.ReadFile(e.Path)
+		text := bundle.NewText(string(data))
+		if err != nil || Digest(text) != e.SHA256 {
+			return bundle.Bundle{}
+		}
+		if e.Path == s.config {
+			b.Config = text
+		} else {
+			b.Files = append(b.Files, bundle.File{Path: e.Path, Kind: e.Kind, Content: text, Ordered: e.Ordered, NoReload: e.NoReload})
+		}
+	}
+	return b
+}
+
+// Close releases the folder.
+func (s *Store) Close() error {
+	if s.lock != nil {
+		// A child between fork and exec shares the lock, so closing is not enough.
+		_ = syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN)
+		_ = s.lock.Close()
+	}
+	return s.root.Close()
+}
+
+// Bundle returns the last committed bundle, which is empty if there is none.
+func (s *Store) Bundle() bundle.Bundle { return s.bundle }
+
+// Generation counts the commits in the folder's life.
+func (s *Store) Generation() uint64 { return s.state.Generation }
+
+// Config returns the configuration on disk, whoever wrote it.
+func (s *Store) Config() bundle.Text {
+	data, _ := s.root.ReadFile(s.config)
+	return bundle.NewText(string(data))
+}
+
+// Describes reports whether the files hold exactly what the worker runs.
+func (s *Store) Describes(worker string) bool {
+	_, err := s.root.Lstat(aheadFile)
+	return s.state.Worker == worker && s.bundle.Config.Len() > 0 && errors.Is(err, fs.ErrNotExist)
+}
+
+// SetAhead records whether the worker may hold changes that the files lack.
+func (s *Store) SetAhead(ahead bool) error {
+	if ahead {
+		return s.root.WriteFile(aheadFile, nil, 0o600)
+	}
+	return s.root.RemoveAll(aheadFile)
+}
+
+// Repair rewrites the files that differ from the committed bundle, and returns
+// their paths.
+func (s *Store) Repair() (repaired []string, err error) {
+	if s.bundle.Config.Len() == 0 {
+		return nil, nil
+	}
+	for _, f := range withConfig(s.bundle, s.config) {
+		if data, err := s.root.ReadFile(f.Path); err == nil && string(data) == f.Content.String() {
+			continue
+		}
+		if err := s.replace(f); err != nil {
+			return repaired, err
+		}
+		repaired = append(repaired, f.Path)
+	}
+	return repaired, nil
+}
+
+// A Change is a bundle that is in place but can still be rolled back.
+type Change struct {
+	store  *Store
+	bundle bundle.Bundle
+	files  []entry
+}
+
+// Begin puts a valid bundle in place of the committed one, writing only the
+// files that differ. The caller must commit the change or call Rollback.
+func (s *Store) Begin(b bundle.Bundle) (*Change, error) {
+	if err := s.Rollback(); err != nil {
+		return nil, err
+	}
+	change := &Change{store: s, bundle: b}
+	stale := make(map[string]string, len(s.state.Files))
+	for _, e := range s.state.Files {
+		stale[e.Path] = e.SHA256
+	}
+	var added, changed []bundle.File
+	for _, f := range withConfig(b, s.config) {
+		old, known := s.bundle.File(f.Path)
+		if f.Path == s.config {
+			old, known = bundle.File{Content: s.bundle.Config}, s.bundle.Config.Len() > 0
+		}
+		digest := stale[f.Path]
+		if !known || !old.Content.Equal(f.Content) || old.Kind != f.Kind {
+			digest = Digest(f.Content)
+			if known || f.Path == s.config {
+				changed = append(changed, f)
+			} else {
+				added = append(added, f)
+			}
+		}
+		delete(stale, f.Path)
+		change.files = append(change.files, entry{f.Path, f.Kind, f.Ordered, f.NoReload, digest})
+	}
+	var removed []string
+	for name := range stale {
+		removed = append(removed, name)
+	}
+	// New files, then changed ones, the configuration, and removals: an HAProxy
+	// that starts halfway through finds every file that it looks for.
+	if err := s.install(append(added, changed...), removed); err != nil {
+		return nil, errors.Join(err, s.Rollback())
+	}
+	return change, nil
+}
+
+func (s *Store) install(files []bundle.File, removed []string) error {
+	if err := s.root.MkdirAll(workDir, 0o700); err != nil {
+		return err
+	}
+	record := journal{Generation: s.state.Generation + 1}
+	for i, f := range files {
+		if err := writeFile(s.root, workName("new", i), f); err != nil {
+			return err
+		}
+		record.Paths = append(record.Paths, f.Path)
+	}
+	record.Paths = append(record.Paths, removed...)
+	for i, name := range record.Paths {
+		info, err := s.root.Lstat(name)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err == nil && !info.Mode().IsRegular():
+			err = fmt.Errorf("%s exists and is not a regular file", name)
+		case err == nil:
+			err = s.root.Link(name, workName("old", i))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := s.writeJSON(journalFile, record); err != nil {
+		return err
+	}
+	for i, f := range files {
+		if err := s.rename(workName("new", i), f.Path); err != nil {
+			return err
+		}
+	}
+	for _, name := range removed {
+		if err := s.root.RemoveAll(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Commit makes the change the last good one, as run by the given worker.
+func (c *Change) Commit(worker string) error {
+	s := c.store
+	next := state{Format: format, Generation: s.state.Generation + 1, Worker: worker, Files: c.files}
+	if err := s.writeJSON(stateFile, next); err != nil {
+		return err
+	}
+	s.state, s.bundle = next, c.bundle
+	return s.endChange()
+}
+
+// Rollback restores the committed files. It may itself be interrupted and run
+// again, and does nothing if no change is open.
+func (s *Store) Rollback() error {
+	var record journal
+	if s.readJSON(journalFile, &record) != nil || record.Generation <= s.state.Generation {
+		return s.endChange()
+	}
+	const restoring = workDir + "/restoring"
+	for i, name := range slices.Backward(record.Paths) {
+		// The saved link must survive, for a second run would take its absence
+		// to mean that the file is new.
+		_ = s.root.Remove(restoring)
+		err := s.root.Link(workName("old", i), restoring)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = s.root.RemoveAll(name)
+		} else if err == nil {
+			err = s.rename(restoring, name)
+		}
+		if err != nil {
+			return fmt.Errorf("restoring %s: %w", name, err)
+		}
+	}
+	return s.endChange()
+}
+
+// endChange drops the journal before the links that it relies on.
+func (s *Store) endChange() error {
+	if err := s.root.RemoveAll(journalFile); err != nil {
+		return err
+	}
+	return s.root.RemoveAll(workDir)
+}
+
+func workName(prefix string, i int) string { return workDir + "/" + prefix + "-" + strconv.Itoa(i) }
+
+func (s *Store) rename(from, to string) error {
+	if err := s.root.MkdirAll(path.Dir(to), 0o755); err != nil {
+		return err
+	}
+	return s.root.Rename(from, to)
+}
+
+// replace writes one file atomically.
+func (s *Store) replace(f bundle.File) error {
+	const temporary = privateDir + "/writing"
+	_ = s.root.Remove(temporary) // a leftover would keep its permissions
+	if err := writeFile(s.root, temporary, f); err != nil {
+		return err
+	}
+	return s.rename(temporary, f.Path)
+}
+
+func (s *Store) writeJSON(name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return s.replace(bundle.File{Path: name, Content: bundle.NewText(string(data))})
+}
+
+func (s *Store) readJSON(name string, value any) error {
+	data, err := s.root.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}

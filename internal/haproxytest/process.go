@@ -1,0 +1,129 @@
+package haproxytest
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/platen-ingress/platen/bundle"
+)
+
+// MasterSocket is the name of the master socket within [HAProxy.Dir].
+const MasterSocket = "haproxy-master.sock"
+
+// HAProxy is a master and its workers. It ends with the test that started it.
+type HAProxy struct {
+	// Dir is the base folder and working directory.
+	Dir string
+
+	t      testing.TB
+	pid    int
+	log    string
+	exited chan struct{}
+}
+
+// Start writes b to a new folder and runs it. A bundle that names its base
+// folder needs [Dir], [Write] and [StartIn] instead.
+func Start(t testing.TB, binary Binary, b bundle.Bundle) *HAProxy {
+	t.Helper()
+	dir := Dir(t)
+	Write(t, dir, b)
+	return StartIn(t, binary, dir)
+}
+
+// Write writes haproxy.cfg and the bundle's files below dir.
+func Write(t testing.TB, dir string, b bundle.Bundle) {
+	t.Helper()
+	for _, f := range append([]bundle.File{{Path: "haproxy.cfg", Content: b.Config}}, b.Files...) {
+		path := filepath.Join(dir, f.Path)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(t, os.WriteFile(path, []byte(f.Content.String()), 0o600))
+	}
+}
+
+// StartIn runs the haproxy.cfg in dir, and returns once a worker answers.
+func StartIn(t testing.TB, binary Binary, dir string) *HAProxy {
+	t.Helper()
+	log, err := os.CreateTemp(Dir(t), "log")
+	require.NoError(t, err)
+	defer log.Close()
+	cmd := exec.CommandContext(context.Background(), binary.Path,
+		"-W", "-db", "-S", filepath.Join(dir, MasterSocket), "-f", filepath.Join(dir, "haproxy.cfg"))
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	require.NoError(t, cmd.Start())
+	h := &HAProxy{Dir: dir, t: t, pid: cmd.Process.Pid, log: log.Name(), exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait()
+		close(h.exited)
+	}()
+	t.Cleanup(h.Kill)
+
+	deadline := time.After(Patience)
+	for {
+		if reply, _ := h.send("@1 show info"); strings.Contains(reply, "Pid:") {
+			return h
+		}
+		select {
+		case <-h.exited:
+			t.Fatalf("HAProxy %s did not start:\n%s", binary.Version, h.Log())
+		case <-deadline:
+			t.Fatalf("HAProxy %s does not answer:\n%s", binary.Version, h.Log())
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// Command sends a runtime command to the worker and returns its reply.
+func (h *HAProxy) Command(command string) string {
+	h.t.Helper()
+	return h.Master("@1 " + command)
+}
+
+// Master sends a command to the master and returns its reply.
+func (h *HAProxy) Master(command string) string {
+	h.t.Helper()
+	reply, err := h.send(command)
+	require.NoError(h.t, err)
+	return reply
+}
+
+func (h *HAProxy) send(command string) (string, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(h.Dir, MasterSocket)})
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(Patience))
+	if _, err := io.WriteString(conn, command+"\n"); err != nil {
+		return "", err
+	}
+	_ = conn.CloseWrite()
+	reply, err := io.ReadAll(conn)
+	return strings.TrimSpace(string(reply)), err
+}
+
+// Log returns what HAProxy has printed so far.
+func (h *HAProxy) Log() string {
+	out, _ := os.ReadFile(h.log)
+	return string(out)
+}
+
+// Kill ends the master and its workers at once, as a crash would.
+func (h *HAProxy) Kill() {
+	select {
+	case <-h.exited:
+	default:
+		_ = syscall.Kill(-h.pid, syscall.SIGKILL)
+		<-h.exited
+	}
+}
