@@ -28,16 +28,26 @@ type Metadata struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
+// Origin says where a Config or a Library was read, so that errors can point
+// there. It may be empty.
+type Origin struct {
+	File string
+	// Lines holds the line of each field by its path, such as "spec.libraryRefs[0].name".
+	Lines map[string]int
+}
+
 // Config is a HAProxyTemplateConfig.
 type Config struct {
 	Metadata Metadata `json:"metadata"`
 	Spec     Spec     `json:"spec"`
+	Origin   Origin   `json:"-"`
 }
 
 // Library is a HAProxyTemplateLibrary.
 type Library struct {
 	Metadata Metadata    `json:"metadata"`
 	Spec     LibrarySpec `json:"spec"`
+	Origin   Origin      `json:"-"`
 }
 
 // Spec says what to watch, what to render and how to deploy it.

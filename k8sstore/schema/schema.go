@@ -2,7 +2,10 @@
 // types and their defaults.
 package schema
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // Schema describes a JSON value. References are resolved and cycles are cut, so
 // a walk always ends. Schemas may be shared, and are read-only.
@@ -22,4 +25,33 @@ type Schema struct {
 	Nullable              bool    `json:"nullable,omitempty"`
 	// Default is what the API server puts in place of a missing value.
 	Default json.RawMessage `json:"default,omitempty"`
+}
+
+// HasField reports whether a value may have the field with this dotted path.
+// Arrays are passed through, as in "spec.rules.retry".
+func (s *Schema) HasField(path string) bool {
+	for name := range strings.SplitSeq(path, ".") {
+		for s.Items != nil {
+			s = s.Items
+		}
+		next := s.member(name)
+		if next == nil {
+			return s.open()
+		}
+		s = next
+	}
+	return true
+}
+
+// member returns the schema of an object's member, or nil.
+func (s *Schema) member(name string) *Schema {
+	if property := s.Properties[name]; property != nil {
+		return property
+	}
+	return s.AdditionalProperties
+}
+
+// open reports whether an object may have members that s does not describe.
+func (s *Schema) open() bool {
+	return s.PreserveUnknownFields || len(s.Properties) == 0 && !s.IntOrString && (s.Type == "" || s.Type == "object")
 }

@@ -1,0 +1,162 @@
+package document
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// MaxDepth bounds the nesting of a document.
+	MaxDepth = 200
+	// MaxAliasBytes bounds what the YAML aliases of one file may add to it.
+	MaxAliasBytes = 64 << 20
+)
+
+// Parse yields each document of a YAML or JSON text, skipping empty ones. It
+// ends after the first error, which is an *Error that names file.
+func Parse(file string, data []byte) iter.Seq2[Node, error] {
+	return func(yield func(Node, error) bool) {
+		if err := parse(data, func(n Node) bool { return n.Kind == Null || yield(n, nil) }); err != nil {
+			err.File = file
+			yield(Node{}, err)
+		}
+	}
+}
+
+// ParseOne returns the only document of a text; a Null node if there is none.
+func ParseOne(file string, data []byte) (only Node, _ error) {
+	for n, err := range Parse(file, data) {
+		if err != nil {
+			return Node{}, err
+		}
+		if only.Kind != Null {
+			return Node{}, &Error{File: file, Line: n.Line, Message: "expected one document, and here starts a second"}
+		}
+		only = n
+	}
+	return only, nil
+}
+
+func parse(data []byte, yield func(Node) bool) *Error {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return errorAt(0, "%v", err)
+	}
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		at := bytes.IndexAny(text, "\x00\uFFFD") // U+FFFD stands for any invalid sequence
+		return errorAt(lineAt(text, at), "not UTF-8 text; save the file as UTF-8")
+	}
+	// YAML reads nearly all JSON, but neither a stream of values nor surrogate pairs.
+	if values, ok := splitJSON(text); ok {
+		return parseJSON(string(text), values, yield)
+	}
+	return parseYAML(text, yield)
+}
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
+// splitJSON returns the offset at which each value ends, if text is JSON.
+func splitJSON(text []byte) (ends []int, ok bool) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for {
+		if err := decoder.Decode(&json.RawMessage{}); err != nil {
+			return ends, errors.Is(err, io.EOF)
+		}
+		ends = append(ends, int(decoder.InputOffset()))
+	}
+}
+
+type jsonReader struct {
+	text         string
+	offset, line int // line is the line of offset, which only grows
+}
+
+func parseJSON(text string, ends []int, yield func(Node) bool) *Error {
+	r := jsonReader{text: text, line: 1}
+	start := 0
+	for _, end := range ends {
+		value := gjson.Parse(text[start:end])
+		value.Index += start
+		n, err := r.node(value, 0)
+		if err != nil || !yield(n) {
+			return err
+		}
+		start = end
+	}
+	return nil
+}
+
+func (r *jsonReader) lineOf(offset int) int {
+	if offset > r.offset {
+		r.line += strings.Count(r.text[r.offset:offset], "\n")
+		r.offset = offset
+	}
+	return r.line
+}
+
+func (r *jsonReader) node(v gjson.Result, depth int) (n Node, err *Error) {
+	n.Line = r.lineOf(v.Index)
+	switch v.Type {
+	case gjson.Null:
+		return n, nil
+	case gjson.True, gjson.False:
+		return Node{Kind: Bool, Line: n.Line, Text: v.Raw, literal: v.Raw}, nil
+	case gjson.String:
+		return Node{Kind: String, Line: n.Line, Text: v.Str}, nil
+	case gjson.Number:
+		if i, err := strconv.ParseInt(v.Raw, 10, 64); err == nil {
+			return integer(n.Line, v.Raw, i), nil
+		}
+		return float(n.Line, v.Raw, v.Num)
+	}
+	if depth == MaxDepth {
+		return n, tooDeep(n.Line)
+	}
+	n.Kind = List
+	if v.IsObject() {
+		n.Kind = Map
+	}
+	var m members
+	v.ForEach(func(key, value gjson.Result) bool {
+		line := r.lineOf(key.Index)
+		var item Node
+		if item, err = r.node(value, depth+1); err != nil {
+			return false
+		}
+		if n.Kind == List {
+			m.items = append(m.items, item)
+			return true
+		}
+		item.Key, item.Line = key.Str, line
+		err = m.add(item)
+		return err == nil
+	})
+	n.Items = m.items
+	return n, err
+}
+
+func tooDeep(line int) *Error { return errorAt(line, "nested more than %d levels deep", MaxDepth) }
+
+func integer(line int, text string, i int64) Node {
+	return Node{Kind: Number, Line: line, Text: text, literal: strconv.FormatInt(i, 10)}
+}
+
+// float writes a whole number without a fraction, as it comes back from an API server.
+func float(line int, text string, f float64) (Node, *Error) {
+	if math.IsInf(f, 0) || math.IsNaN(f) {
+		return Node{}, errorAt(line, "JSON has no such number; put it in quotes")
+	}
+	literal, _ := json.Marshal(f) // f is finite
+	return Node{Kind: Number, Line: line, Text: text, literal: string(literal)}, nil
+}
