@@ -22,8 +22,11 @@ func resource(plural, kind string, hasStatus bool) kube.Resource {
 	return kube.Resource{APIVersion: merge.APIVersion, Plural: plural, Kind: kind, Namespaced: true, HasStatus: hasStatus}
 }
 
-// FieldManager is the name under which the controller applies objects.
-const FieldManager = "platen"
+// The names under which the controller applies objects, and the templates' status patches.
+const (
+	FieldManager  = "platen"
+	StatusManager = "platen-status"
+)
 
 // The labels and annotations that the controller reads and writes.
 const (
@@ -34,6 +37,7 @@ const (
 	AnnotationOwnership  = merge.Group + "/ownership"
 	AnnotationChecksum   = merge.Group + "/checksum"
 	AnnotationCompressed = merge.Group + "/compressed"
+	AnnotationFileKind   = merge.Group + "/file-kind"
 	// AnnotationManagedKinds, on a HAProxyCfg, lists the kinds that k8sResources
 	// has made, so that a new leader knows where to look for what to prune.
 	AnnotationManagedKinds = merge.Group + "/managed-kinds"

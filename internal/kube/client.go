@@ -8,6 +8,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
@@ -160,6 +161,7 @@ type ApplyOptions struct {
 	Status       bool // write the status subresource
 	DryRun       bool
 	Strict       bool // refuse unknown and repeated fields
+	MetadataOnly bool // have the server answer with the metadata alone
 }
 
 // Apply writes an object by server-side apply and returns it as stored. A
@@ -177,6 +179,9 @@ func (c *Client) Apply(ctx context.Context, ref Ref, object []byte, opts ApplyOp
 	if opts.DryRun {
 		req.Param("dryRun", metav1.DryRunAll)
 	}
+	if opts.MetadataOnly {
+		req.SetHeader("Accept", acceptPartial("PartialObjectMetadata"))
+	}
 	if opts.Strict {
 		req.Param("fieldValidation", metav1.FieldValidationStrict)
 	}
@@ -193,4 +198,29 @@ func (c *Client) Delete(ctx context.Context, ref Ref, uid string) error {
 	}
 	_, err := do(ctx, withJSON(c.object(http.MethodDelete, ref), []byte(options)))
 	return err
+}
+
+// A Stub is the envelope of an object that is to be applied.
+type Stub struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     any               `json:"spec,omitempty"`
+	Status   any               `json:"status,omitempty"`
+}
+
+// Stub returns an object that says nothing but its identity.
+func (r Ref) Stub() Stub {
+	return Stub{
+		TypeMeta: metav1.TypeMeta{APIVersion: r.APIVersion, Kind: r.Kind},
+		Metadata: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name},
+	}
+}
+
+// ApplyObject is Apply for a value that is still to be encoded.
+func (c *Client) ApplyObject(ctx context.Context, ref Ref, object any, opts ApplyOptions) ([]byte, error) {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return nil, fmt.Errorf("encode %s: %w", ref, err)
+	}
+	return c.Apply(ctx, ref, body, opts)
 }

@@ -49,9 +49,13 @@ func (c *Client) request(sel Selection, opts metav1.ListOptions, partialKind str
 		req.Param("timeoutSeconds", strconv.FormatInt(*opts.TimeoutSeconds, 10))
 	}
 	if sel.MetadataOnly {
-		req.SetHeader("Accept", "application/json;as="+partialKind+";g=meta.k8s.io;v=v1,application/json")
+		req.SetHeader("Accept", acceptPartial(partialKind))
 	}
 	return req
+}
+
+func acceptPartial(kind string) string {
+	return "application/json;as=" + kind + ";g=meta.k8s.io;v=v1,application/json"
 }
 
 // List calls each for every selected object, a page at a time. The bytes are
