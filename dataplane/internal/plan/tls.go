@@ -1,0 +1,278 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/platen-ingress/platen/bundle"
+)
+
+// A CrtListEntry is a line of a crt-list.
+type CrtListEntry struct {
+	// Cert is the certificate as the line spells it.
+	Cert    string
+	Options []string
+	Filters []string
+}
+
+// ParseCrtListEntry reads a line. It reports false for a blank or a comment.
+func ParseCrtListEntry(line string) (CrtListEntry, bool) {
+	var e CrtListEntry
+	if before, rest, found := strings.Cut(line, "["); found {
+		options, after, _ := strings.Cut(rest, "]")
+		e.Options, line = strings.Fields(options), before+" "+after
+	}
+	fields := strings.Fields(line)
+	if len(fields) == 0 || line[0] == '#' {
+		return e, false
+	}
+	e.Cert, e.Filters = fields[0], fields[1:]
+	return e, true
+}
+
+// String returns the entry as a line of a crt-list.
+func (e CrtListEntry) String() string {
+	parts := []string{e.Cert}
+	if len(e.Options) > 0 {
+		parts = append(parts, "["+strings.Join(e.Options, " ")+"]")
+	}
+	return strings.Join(append(parts, e.Filters...), " ")
+}
+
+// CrtListEntries yields the entries of a crt-list.
+func CrtListEntries(text bundle.Text) iter.Seq[CrtListEntry] {
+	return crtListEntries(lines(text, 0, text.Len()))
+}
+
+func crtListEntries(lines iter.Seq[string]) iter.Seq[CrtListEntry] {
+	return func(yield func(CrtListEntry) bool) {
+		for line := range lines {
+			if e, ok := ParseCrtListEntry(line); ok && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// PEMLines returns a PEM file as the lines of a payload, which a blank line
+// would end early. It reports false if the file cannot be sent.
+func PEMLines(text bundle.Text) (payload []string, ok bool) {
+	size := 0
+	for line := range lines(text, 0, text.Len()) {
+		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
+			payload, size = append(payload, line), size+len(line)+1
+		}
+	}
+	return payload, size > 0 && size <= MaxPayload && !slices.ContainsFunc(payload, hasControl)
+}
+
+// tlsChanges are the places where two certificates could now claim one name.
+type tlsChanges struct {
+	rotated map[string]bool // by path
+	// placed holds the entries that are new or have moved, by list and line.
+	placed map[[2]string]bool
+}
+
+// companions are the extensions of files that HAProxy finds beside a certificate.
+var companions = []string{".key", ".ocsp", ".issuer", ".sctl", ".rsa", ".ecdsa", ".dsa"}
+
+func (p *planner) pemFile(old, now *bundle.File, changes *tlsChanges) {
+	f := *cmp.Or(now, old)
+	set, del := SetCert, DelCert
+	if f.Kind == bundle.CAFile {
+		set, del = SetCA, DelCA
+	}
+	switch {
+	case slices.Contains(companions, path.Ext(f.Path)):
+		p.reloadf("%s, and HAProxy reads it along with its certificate", describeFile(old, now))
+	case (old == nil || now == nil) && p.from.outline.bindsLoad(f.Path):
+		p.reloadf("%s, and a bind line loads it or its folder (entries of a crt-list need no reload)", describeFile(old, now))
+	case now == nil:
+		p.add(Op{Kind: del, File: f})
+	case old == nil:
+		p.Quiet = append(p.Quiet, describeFile(old, now))
+		p.add(Op{Kind: set, File: f, IfLoaded: true})
+	default:
+		p.sendPEM(Op{Kind: set, File: f})
+		if changes.rotated == nil {
+			changes.rotated = map[string]bool{}
+		}
+		changes.rotated[f.Path] = true
+	}
+}
+
+func (p *planner) sendPEM(op Op) {
+	if _, ok := PEMLines(op.File.Content); !ok {
+		p.reloadf("%s %s is empty, too large for the socket or holds a control character", op.File.Kind, op.File.Path)
+		return
+	}
+	p.add(op)
+}
+
+// bindsLoad reports whether a `crt` on a bind line covers a file.
+func (f *facts) bindsLoad(file string) bool {
+	return slices.ContainsFunc(f.bindCerts, func(name string) bool {
+		name = withBase(f.crtBase, name)
+		return Names(name, file) || Names(name, path.Dir(file))
+	})
+}
+
+// load makes sure that the worker has the file which a new server or entry
+// names. A file from outside the bundle is there already, or the command fails.
+func (p *planner) load(kind Kind, name string) {
+	if name == "" {
+		return
+	}
+	base := p.from.outline.crtBase
+	if kind == LoadCA {
+		base = p.from.outline.caBase
+	}
+	name = withBase(base, name)
+	f, ok := fileNamed(p.to, name)
+	if !ok {
+		p.NeedsCheck = true // the worker may hold a file that the bundle has lost
+		return
+	}
+	// One that is too large to send may be loaded already.
+	p.add(Op{Kind: kind, File: f, Name: name})
+}
+
+func (p *planner) crtList(old, now *bundle.File, changes *tlsChanges) {
+	if old == nil || now == nil {
+		p.Quiet = append(p.Quiet, describeFile(old, now))
+		return
+	}
+	first := func(f *bundle.File) string {
+		for e := range CrtListEntries(f.Content) {
+			return e.String()
+		}
+		return ""
+	}
+	isThis := func(name string) bool { return Names(name, now.Path) }
+	if first(old) != first(now) && slices.ContainsFunc(p.from.outline.defaultingLists, isThis) {
+		p.reloadf("crt-list %s: its first entry, the default certificate, changed", now.Path)
+		return
+	}
+
+	var removed, added []CrtListEntry
+	balance := map[string]int{}
+	for _, edit := range now.Content.EditsFrom(old.Content) {
+		for e := range crtListEntries(lines(old.Content, edit.From, edit.To)) {
+			removed = append(removed, e)
+			balance[e.String()]--
+		}
+		for e := range crtListEntries(strings.Lines(edit.New)) {
+			added = append(added, e)
+			balance[e.String()]++
+		}
+	}
+	ops := len(p.Ops)
+	if changes.placed == nil {
+		changes.placed = map[[2]string]bool{}
+	}
+	for _, e := range added {
+		line := e.String()
+		changes.placed[[2]string{now.Path, line}] = true
+		if balance[line] > 0 {
+			balance[line]--
+			p.addCrtListEntry(now, e)
+		}
+	}
+	for _, e := range removed {
+		if line := e.String(); balance[line] < 0 {
+			balance[line]++
+			p.add(Op{Kind: DelCrtListEntry, File: *now, Entry: e, Name: withBase(p.from.outline.crtBase, e.Cert)})
+		}
+	}
+	if len(p.Ops) == ops {
+		p.Quiet = append(p.Quiet, "crt-list "+now.Path+" changed only in comments, spacing or order")
+	}
+}
+
+func (p *planner) addCrtListEntry(list *bundle.File, e CrtListEntry) {
+	if line := e.String(); hasControl(line) || len(line) > MaxPayload {
+		p.reloadf("crt-list %s has an entry that is too long for the socket or holds a control character", list.Path)
+		return
+	}
+	p.load(LoadCert, e.Cert)
+	p.load(LoadCA, argument(e.Options, "ca-file"))
+	p.load(LoadCA, argument(e.Options, "ca-verify-file"))
+	p.add(Op{Kind: AddCrtListEntry, File: *list, Entry: e})
+}
+
+// A claim is an entry of a crt-list or, with no list, a bind line's certificate.
+type claim struct {
+	list, cert string
+	changed    bool
+}
+
+// sharedNames asks for a reload if a changed entry shares a name with another.
+// The earlier of the two wins in a fresh worker, but at runtime it is the one
+// that has gone longer without a change.
+func (p *planner) sharedNames(changes tlsChanges) {
+	if len(changes.rotated)+len(changes.placed) == 0 || len(p.Reload) > 0 {
+		return
+	}
+	claims := map[string][]claim{}
+	stake := func(c claim, cert bundle.File, names []string) {
+		if len(names) == 0 {
+			names = certificateNames(cert.Content)
+		}
+		for i, name := range names {
+			if name[0] == '!' || slices.Contains(names[:i], name) {
+				continue
+			}
+			name = strings.ToLower(name)
+			for _, other := range claims[name] {
+				rivals := c.list == other.list || c.cert != other.cert && (c.list == "" || other.list == "")
+				if rivals && (c.changed || other.changed) {
+					p.reloadf("%s and %s both serve the name %q, so their order matters", other.cert, c.cert, name)
+					return
+				}
+			}
+			claims[name] = append(claims[name], c)
+		}
+	}
+	for _, f := range p.to.Files {
+		if f.Kind == bundle.Cert && p.from.outline.bindsLoad(f.Path) {
+			stake(claim{cert: f.Path, changed: changes.rotated[f.Path]}, f, nil)
+		}
+		if f.Kind != bundle.CrtList {
+			continue
+		}
+		for e := range CrtListEntries(f.Content) {
+			cert, _ := fileNamed(p.to, withBase(p.from.outline.crtBase, e.Cert))
+			changed := changes.rotated[cert.Path] || len(changes.placed) > 0 && changes.placed[[2]string{f.Path, e.String()}]
+			stake(claim{list: f.Path, cert: cmp.Or(cert.Path, e.Cert), changed: changed}, cert, e.Filters)
+		}
+	}
+}
+
+// Certificates yields the DER form of each certificate in a PEM file.
+func Certificates(text bundle.Text) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for block, rest := pem.Decode([]byte(text.String())); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == "CERTIFICATE" && !yield(block.Bytes) {
+				return
+			}
+		}
+	}
+}
+
+// certificateNames returns the names that HAProxy serves a certificate for
+// when no filter is given.
+func certificateNames(text bundle.Text) []string {
+	for der := range Certificates(text) {
+		leaf, err := x509.ParseCertificate(der)
+		if err != nil {
+			break
+		}
+		return filter(append(leaf.DNSNames, leaf.Subject.CommonName), func(name string) bool { return name != "" })
+	}
+	return nil
+}
