@@ -1,0 +1,160 @@
+// Package webhook answers the API server's admission reviews. It fails closed:
+// whatever keeps it from reaching a verdict denies the request, as retryable.
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/platen-ingress/platen/controller/internal/events"
+)
+
+// The API server takes objects of 3 MiB, and a review holds the old and the new.
+const maxReview = 8 << 20
+
+// A Proposal is an object that somebody wants to create or update.
+type Proposal struct {
+	APIVersion string // "networking.k8s.io/v1"
+	Resource   string // "ingresses"
+	Object     []byte // JSON
+}
+
+// An Admitter judges proposals, without side effects. An error denies; unless it
+// wraps [ErrNoVerdict] or [ErrUnwatched], it is the object's fault and is shown
+// to its author as it is.
+type Admitter interface {
+	Admit(context.Context, Proposal) (warnings []string, err error)
+}
+
+// Reasons for a denial that a retry may overcome.
+var (
+	ErrNoVerdict = errors.New("the object could not be checked")
+	ErrUnwatched = errors.New("no watch with enableValidationWebhook covers this resource")
+)
+
+// A Handler serves AdmissionReview v1. It belongs to the process, and outlives
+// the admitters of successive configurations.
+type Handler struct {
+	bus      *events.Bus
+	timeout  time.Duration
+	admitter atomic.Pointer[Admitter]
+}
+
+// New returns a handler that denies everything until [Handler.Install].
+func New(bus *events.Bus, timeout time.Duration) *Handler {
+	return &Handler{bus: bus, timeout: timeout}
+}
+
+// Install makes a the judge of all later requests. Calling remove goes back to
+// denying, unless another admitter has been installed since.
+func (h *Handler) Install(a Admitter) (remove func()) {
+	h.admitter.Store(&a)
+	return func() { h.admitter.CompareAndSwap(&a, nil) }
+}
+
+// Installed reports whether there is an admitter.
+func (h *Handler) Installed() bool { return h.admitter.Load() != nil }
+
+type review struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Request    *request  `json:"request,omitempty"`
+	Response   *response `json:"response,omitempty"`
+}
+
+type request struct {
+	UID         string          `json:"uid"`
+	Kind        typeRef         `json:"kind"`
+	Resource    typeRef         `json:"resource"`
+	SubResource string          `json:"subResource"`
+	Namespace   string          `json:"namespace"`
+	Name        string          `json:"name"`
+	Operation   string          `json:"operation"`
+	Object      json.RawMessage `json:"object"`
+}
+
+type typeRef struct {
+	Group    string `json:"group"`
+	Version  string `json:"version"`
+	Kind     string `json:"kind"`
+	Resource string `json:"resource"`
+}
+
+func (t typeRef) apiVersion() string { return strings.TrimPrefix(t.Group+"/"+t.Version, "/") }
+
+type response struct {
+	UID      string   `json:"uid"`
+	Allowed  bool     `json:"allowed"`
+	Status   *status  `json:"status,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+type status struct {
+	Code    int    `json:"code"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var in review
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReview)).Decode(&in); err != nil {
+		http.Error(w, "reading the AdmissionReview: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	if in.APIVersion != "admission.k8s.io/v1" || in.Request == nil {
+		http.Error(w, "want an AdmissionReview of admission.k8s.io/v1 with a request", http.StatusBadRequest)
+		return
+	}
+	out := review{APIVersion: in.APIVersion, Kind: "AdmissionReview", Response: h.judge(r.Context(), in.Request)}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(out) // if the API server has gone, its failurePolicy denies
+}
+
+func (h *Handler) judge(ctx context.Context, req *request) *response {
+	start := time.Now()
+	warnings, err := h.admit(ctx, req)
+	resp := &response{UID: req.UID, Allowed: err == nil}
+	for _, warning := range warnings {
+		// The API server drops a warning that holds a control character.
+		resp.Warnings = append(resp.Warnings, strings.Join(strings.Fields(warning), " "))
+	}
+
+	result := events.Allowed
+	switch {
+	case errors.Is(err, ErrUnwatched):
+		result = events.Unregistered
+	case errors.Is(err, ErrNoVerdict):
+		result = events.Unavailable
+	case err != nil:
+		result = events.Denied
+	}
+	if result == events.Denied {
+		resp.Status = &status{http.StatusForbidden, "Forbidden", err.Error()}
+	} else if err != nil {
+		resp.Status = &status{http.StatusServiceUnavailable, "ServiceUnavailable", err.Error() + "; try again"}
+	}
+	h.bus.Publish(events.Admitted{
+		GVK: req.Kind.apiVersion() + "." + req.Kind.Kind, Namespace: req.Namespace, Name: req.Name,
+		Result: result, Err: err, Duration: time.Since(start),
+	})
+	return resp
+}
+
+func (h *Handler) admit(ctx context.Context, req *request) ([]string, error) {
+	if req.Operation != "CREATE" && req.Operation != "UPDATE" || req.SubResource != "" {
+		return nil, nil
+	}
+	admitter := h.admitter.Load()
+	if admitter == nil {
+		return nil, fmt.Errorf("%w: no configuration is loaded", ErrNoVerdict)
+	}
+	ctx, cancel := context.WithTimeout(ctx, h.timeout)
+	defer cancel()
+	return (*admitter).Admit(ctx, Proposal{req.Resource.apiVersion(), req.Resource.Resource, req.Object})
+}
