@@ -67,13 +67,12 @@ func (n Node) AppendJSON(out []byte) []byte {
 	case String:
 		return gjson.AppendJSONString(out, n.Text)
 	}
-	items, brackets := n.Items, "[]"
+	brackets := "[]"
 	if n.Kind == Map {
-		items, brackets = slices.Clone(items), "{}"
-		slices.SortFunc(items, func(a, b Node) int { return strings.Compare(a.Key, b.Key) })
+		brackets = "{}"
 	}
 	out = append(out, brackets[0])
-	for i, item := range items {
+	for i, item := range n.sortedItems() {
 		if i > 0 {
 			out = append(out, ',')
 		}
@@ -83,6 +82,16 @@ func (n Node) AppendJSON(out []byte) []byte {
 		out = item.AppendJSON(out)
 	}
 	return append(out, brackets[1])
+}
+
+func (n Node) sortedItems() []Node {
+	byKey := func(a, b Node) int { return strings.Compare(a.Key, b.Key) }
+	if n.Kind != Map || slices.IsSortedFunc(n.Items, byKey) {
+		return n.Items
+	}
+	sorted := slices.Clone(n.Items)
+	slices.SortFunc(sorted, byKey)
+	return sorted
 }
 
 // Value returns n as nil, bool, int, float64, string, []any or map[string]any.
