@@ -89,7 +89,7 @@ type PodDeployment struct {
 
 // AuxiliaryFiles refers to the objects that hold the files of one render.
 type AuxiliaryFiles struct {
-	// A hash of the paths and checksums of all these files.
+	// A hash of all these references.
 	SetID           string    `json:"setID"`
 	MapFiles        []FileRef `json:"mapFiles,omitempty"`
 	GeneralFiles    []FileRef `json:"generalFiles,omitempty"`

@@ -36,6 +36,7 @@ type Elector struct {
 	identity string
 	log      *slog.Logger
 	timing   atomic.Pointer[Timing]
+	epoch    atomic.Int64
 
 	seen   Lease // as last read or written
 	seenAt time.Time
@@ -54,6 +55,28 @@ type Lease struct {
 	} `json:"spec"`
 }
 
+// holder returns who holds the Lease, or "" if it is free or, by this
+// machine's clock, has run out. It is for reports; an Elector trusts no clock but its own.
+func (l *Lease) holder() string {
+	if time.Since(l.Spec.RenewTime.Time) > time.Duration(l.Spec.LeaseDurationSeconds)*time.Second {
+		return ""
+	}
+	return l.Spec.HolderIdentity
+}
+
+// Leader returns the holder of a Lease, or "" if there is none.
+func (c *Client) Leader(ctx context.Context, namespace, leaseName string) (string, error) {
+	var lease Lease
+	data, err := c.Get(ctx, Leases.Ref(namespace, leaseName))
+	if err == nil {
+		err = json.Unmarshal(data, &lease)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("read Lease %s: %w", leaseName, err)
+	}
+	return lease.holder(), nil
+}
+
 // NewElector returns a candidate. Identity must be unique among running processes.
 func NewElector(c *Client, namespace, leaseName, identity string, timing Timing, log *slog.Logger) *Elector {
 	e := &Elector{client: c, ref: Leases.Ref(namespace, leaseName), identity: identity, log: log}
@@ -63,6 +86,9 @@ func NewElector(c *Client, namespace, leaseName, identity string, timing Timing,
 
 // SetTiming changes the pace from the next attempt on, without ending a term.
 func (e *Elector) SetTiming(t Timing) { e.timing.Store(&t) }
+
+// Epoch numbers the current term. It rises whenever the Lease changes hands.
+func (e *Elector) Epoch() int64 { return e.epoch.Load() }
 
 // Run campaigns until ctx ends, and calls lead for each term that it wins.
 // Lead must return once its context ends: because the Lease is lost, with
@@ -84,6 +110,7 @@ func (e *Elector) Run(ctx context.Context, lead func(term context.Context)) {
 func (e *Elector) hold(ctx context.Context, renewed time.Time, lead func(context.Context)) {
 	term, end := context.WithCancelCause(ctx)
 	defer end(nil)
+	e.epoch.Store(int64(e.seen.Spec.LeaseTransitions) + 1)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

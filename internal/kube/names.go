@@ -30,3 +30,11 @@ func shorten(name string, limit int) string {
 	digest := "-" + Digest(name)
 	return strings.TrimRight(name[:limit-len(digest)], ".-") + digest
 }
+
+// CRDName returns the name that a resource's CustomResourceDefinition would
+// have. It reports false for a resource that cannot have one.
+func CRDName(apiVersion, plural string) (string, bool) {
+	group, _, _ := strings.Cut(apiVersion, "/")
+	name := plural + "." + group
+	return name, strings.Contains(group, ".") && len(validation.IsDNS1123Subdomain(name)) == 0
+}

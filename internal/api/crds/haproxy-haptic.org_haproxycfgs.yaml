@@ -145,7 +145,7 @@ spec:
                       type: object
                     type: array
                   setID:
-                    description: A hash of the paths and checksums of all these files.
+                    description: A hash of all these references.
                     type: string
                   sslCaFiles:
                     items:

@@ -1,0 +1,252 @@
+package kube_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/kubetest"
+)
+
+const (
+	patience = time.Minute
+	poll     = 10 * time.Millisecond
+)
+
+var (
+	cluster    *kubetest.Cluster
+	clusterErr error
+	configMaps = kube.Resource{APIVersion: "v1", Plural: "configmaps", Kind: "ConfigMap", Namespaced: true}
+)
+
+func TestMain(m *testing.M) {
+	cluster, clusterErr = kubetest.Launch(context.Background(), kubetest.Options{})
+	code := m.Run()
+	if clusterErr == nil {
+		cluster.Stop()
+	}
+	os.Exit(code)
+}
+
+func newClient(t *testing.T) *kube.Client {
+	kubetest.Require(t, clusterErr)
+	cfg, _, err := kube.Config(cluster.Kubeconfig)
+	require.NoError(t, err)
+	client, err := kube.NewClient(cfg)
+	require.NoError(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+// background runs f until the returned function is called, or the test ends.
+func background(t *testing.T, f func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { f(ctx) })
+	stop = func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
+func putConfigMap(t *testing.T, c *kube.Client, name, group, value string) {
+	object := fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q,"labels":{"group":%q}},"data":{"v":%q}}`, name, group, value)
+	_, err := c.Apply(t.Context(), configMaps.Ref("default", name), []byte(object), kube.ApplyOptions{FieldManager: "test"})
+	assert.NoError(t, err)
+}
+
+func TestDiscoveryTellsAbsenceFromFailure(t *testing.T) {
+	c := newClient(t)
+	for _, want := range []kube.Resource{kube.CRDs, kube.Events, kube.Leases, kube.Pods, kube.Secrets} {
+		got, err := c.ResourceFor(t.Context(), want.APIVersion, want.Kind)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+	for _, apiVersion := range []string{"v1", "v9", "example.com/v1", "", "a/b/c"} {
+		_, err := c.ResourceFor(t.Context(), apiVersion, "Nothing")
+		require.ErrorIs(t, err, kube.ErrNotServed, apiVersion)
+	}
+
+	cfg := cluster.Config()
+	cfg.BearerToken = "wrong"
+	stranger, err := kube.NewClient(cfg)
+	require.NoError(t, err)
+	defer stranger.Close()
+	_, err = stranger.ResourceFor(t.Context(), "example.com/v1", "Nothing")
+	assert.True(t, apierrors.IsUnauthorized(err), "%v", err)
+}
+
+func TestListPagesAndNamesTheKind(t *testing.T) {
+	c := newClient(t)
+	const count = 520 // more than a page
+	var writers sync.WaitGroup
+	for w := range 8 {
+		writers.Go(func() {
+			for i := w; i < count; i += 8 {
+				putConfigMap(t, c, fmt.Sprint("paged-", i), "paged", "x")
+			}
+		})
+	}
+	writers.Wait()
+
+	sel := kube.Selection{Resource: configMaps, LabelSelector: "group=paged"}
+	seen := map[string]bool{}
+	require.NoError(t, c.List(t.Context(), sel, func(object []byte) error {
+		require.JSONEq(t, `["v1","ConfigMap","x"]`, gjson.GetBytes(object, "[apiVersion,kind,data.v]").Raw)
+		seen[gjson.GetBytes(object, "metadata.name").Str] = true
+		return nil
+	}))
+	assert.Len(t, seen, count)
+
+	sel.MetadataOnly = true
+	enough := errors.New("enough")
+	require.ErrorIs(t, c.List(t.Context(), sel, func(object []byte) error {
+		assert.False(t, gjson.GetBytes(object, "data").Exists())
+		return enough
+	}), enough)
+}
+
+func TestDeleteSparesASuccessor(t *testing.T) {
+	c := newClient(t)
+	putConfigMap(t, c, "reborn", "delete", "x")
+	ref := configMaps.Ref("default", "reborn")
+	assert.True(t, apierrors.IsConflict(c.Delete(t.Context(), ref, "another-uid")))
+	require.NoError(t, c.Delete(t.Context(), ref, ""))
+	_, err := c.Get(t.Context(), ref)
+	assert.True(t, apierrors.IsNotFound(err))
+}
+
+var quick = kube.Timing{LeaseDuration: 4 * time.Second, RenewDeadline: 2 * time.Second, RetryPeriod: 50 * time.Millisecond}
+
+// patient is for tests in which a slow machine must not end a term.
+var patient = kube.Timing{LeaseDuration: time.Hour, RenewDeadline: 30 * time.Minute, RetryPeriod: 50 * time.Millisecond}
+
+func receive[T any](t *testing.T, c <-chan T) T {
+	t.Helper()
+	select {
+	case v := <-c:
+		return v
+	case <-time.After(patience):
+		require.FailNow(t, "nothing arrived")
+		panic("unreachable")
+	}
+}
+
+func TestLeaseIsHeldUntilTheLeaderHasWoundDown(t *testing.T) {
+	c := newClient(t)
+	log := slog.New(slog.DiscardHandler)
+	steps, finish := make(chan string, 8), make(chan struct{})
+	renewals := func() string {
+		lease, _ := c.Get(t.Context(), kube.Leases.Ref("default", "handover"))
+		return gjson.GetBytes(lease, "spec.renewTime").Str
+	}
+
+	a := kube.NewElector(c, "default", "handover", "a", patient, log)
+	stopA := background(t, func(ctx context.Context) {
+		a.Run(ctx, func(term context.Context) {
+			steps <- fmt.Sprint("a leads ", a.Epoch())
+			<-term.Done()
+			steps <- "a winds down"
+			<-finish
+			steps <- "a is done"
+		})
+	})
+	assert.Equal(t, "a leads 1", receive(t, steps))
+	b := kube.NewElector(c, "default", "handover", "b", patient, log)
+	background(t, func(ctx context.Context) {
+		b.Run(ctx, func(term context.Context) { steps <- fmt.Sprint("b leads ", b.Epoch()); <-term.Done() })
+	})
+
+	go stopA()
+	assert.Equal(t, "a winds down", receive(t, steps))
+	before := renewals()
+	assert.Eventually(t, func() bool { return renewals() != before }, patience, poll)
+	leader, err := c.Leader(t.Context(), "default", "handover")
+	assert.NoError(t, err)
+	assert.Equal(t, "a", leader)
+	close(finish)
+	assert.Equal(t, "a is done", receive(t, steps))
+	assert.Equal(t, "b leads 2", receive(t, steps))
+}
+
+func TestLeaseOfACrashedLeaderIsTakenOnlyAfterItsDuration(t *testing.T) {
+	c := newClient(t)
+	// The crashed leader's clock was years behind, which must not matter.
+	_, err := c.Create(t.Context(), kube.Leases, "default", []byte(
+		`{"metadata":{"name":"crash"},"spec":{"holderIdentity":"gone","leaseDurationSeconds":1,"renewTime":"2001-01-01T00:00:00.000000Z"}}`))
+	require.NoError(t, err)
+
+	start, led := time.Now(), make(chan time.Time, 1)
+	causes := make(chan error, 1)
+	background(t, func(ctx context.Context) {
+		kube.NewElector(c, "default", "crash", "next", patient, slog.New(slog.DiscardHandler)).Run(ctx, func(term context.Context) {
+			led <- time.Now()
+			<-term.Done()
+			causes <- context.Cause(term)
+		})
+	})
+	assert.GreaterOrEqual(t, receive(t, led).Sub(start), time.Second)
+
+	_, err = c.MergePatch(t.Context(), kube.Leases.Ref("default", "crash"), []byte(`{"spec":{"holderIdentity":"usurper"}}`))
+	require.NoError(t, err)
+	require.ErrorIs(t, receive(t, causes), kube.ErrLeaseLost)
+}
+
+func TestMirrorAndElectorOutlastAnOutage(t *testing.T) {
+	c := newClient(t)
+	putConfigMap(t, c, "one", "mirrored", "1")
+	putConfigMap(t, c, "two", "mirrored", "2")
+	mirror := kube.NewMirror(func(object []byte) (string, error) { return gjson.GetBytes(object, "data.v").Str, nil }, func(_, _ string) {})
+	background(t, func(ctx context.Context) {
+		mirror.Run(ctx, c, kube.Selection{Resource: configMaps, LabelSelector: "group=mirrored"})
+	})
+	holds := func(want string) {
+		t.Helper()
+		require.Eventually(t, func() bool { return strings.Join(mirror.List(), ",") == want }, patience, poll)
+	}
+	holds("1,2")
+	putConfigMap(t, c, "two", "mirrored", "22")
+	holds("1,22")
+
+	var leading atomic.Bool
+	background(t, func(ctx context.Context) {
+		kube.NewElector(c, "default", "outage", "a", quick, slog.New(slog.DiscardHandler)).Run(ctx, func(term context.Context) {
+			leading.Store(true)
+			<-term.Done()
+			leading.Store(false)
+		})
+	})
+	require.Eventually(t, leading.Load, patience, poll)
+
+	cluster.StopAPIServer()
+	assert.Eventually(t, func() bool { return !leading.Load() }, patience, poll)
+	assert.Equal(t, []string{"1", "22"}, mirror.List())
+	require.NoError(t, cluster.StartAPIServer(t.Context()))
+	putConfigMap(t, c, "one", "elsewhere", "1")
+	putConfigMap(t, c, "zero", "mirrored", "0")
+	holds("22,0")
+	require.Eventually(t, leading.Load, patience, poll)
+}
+
+func TestLongNamesStayValidAndDistinct(t *testing.T) {
+	long := strings.Repeat("a.", 125) + "a"
+	for _, name := range []string{"a", long, long + "b"} {
+		assert.Empty(t, validation.IsDNS1123Subdomain(kube.Name(name, "-suffix")))
+		assert.Empty(t, validation.IsValidLabelValue(kube.LabelValue(name)))
+	}
+	assert.Equal(t, "a-suffix", kube.Name("a", "-suffix"))
+	assert.NotEqual(t, kube.Name(long, "-suffix"), kube.Name(long+"b", "-suffix"))
+}
