@@ -31,9 +31,5 @@ func NewEvent(resource any, reason, message string) (Event, error) {
 
 // String returns "Warning Reason apiVersion Kind namespace/name: message".
 func (e Event) String() string {
-	name := e.Name
-	if e.Namespace != "" {
-		name = e.Namespace + "/" + name
-	}
-	return fmt.Sprintf("Warning %s %s %s %s: %s", e.Reason, e.APIVersion, e.Kind, name, e.Message)
+	return fmt.Sprintf("Warning %s %s %s %s/%s: %s", e.Reason, e.APIVersion, e.Kind, e.Namespace, e.Name, e.Message)
 }
