@@ -45,7 +45,7 @@ func Follow(ctx context.Context, paths []string, stdin io.Reader, apply func(Upd
 	for first, faults := true, ""; ; first = false {
 		update, err := f.step(ctx)
 		if err != nil {
-			return nil //nolint:nilerr // ctx has ended
+			return nil // ctx has ended
 		}
 		f.writeGrace, f.removeGrace = writeGrace, removeGrace
 		if now := fmt.Sprint(update.Broken); first || now != faults || len(update.Changed)+len(update.Removed) > 0 {
@@ -118,8 +118,8 @@ func (f *follower) wait(ctx context.Context) {
 		select {
 		case event := <-f.watcher.Events:
 			f.notice(filepath.Clean(event.Name))
-		case <-f.watcher.Errors: // events were lost
-			f.scanDue = true
+		case lost := <-f.watcher.Errors: // a scan makes up for the events
+			f.scanDue = f.scanDue || lost != nil
 		case <-timer.C:
 			return
 		case <-ctx.Done():

@@ -1,0 +1,51 @@
+# `make help` lists the targets. More of them are in mk/.
+
+USER_CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))
+export PLATEN_CACHE ?= $(USER_CACHE)/platen
+# Debian puts haproxy and ip in sbin, which is not on a plain user's PATH.
+export PATH := $(PATH):/usr/sbin:/sbin
+
+MODULES := . e2e
+# Every check builds with -race, so each package is compiled once for all of them.
+RACE := GOFLAGS="-race $(GOFLAGS)"
+
+# $(call each-module,COMMAND) runs COMMAND in every module, and stops at a failure.
+each-module = @set -e; for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(RACE) $(1)); done
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help build run test tools lint check-generated test-go generate
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.* ## ' $(MAKEFILE_LIST) | sed -E 's/:.* ## /\t/' | expand -t 20
+
+build: ## Build the binaries into bin/
+	go build -o bin/ ./cmd/...
+
+run: ## Serve examples/quickstart with demo backends, until Ctrl-C
+	@scripts/get.sh haproxy
+	@scripts/quickstart.sh
+
+test: tools lint check-generated test-go ## Get what the tests need, then run every check and test
+
+tools: ## Get HAProxy, Kubernetes and golangci-lint, if they are missing
+	@scripts/get.sh haproxy-versions network kubernetes lint
+
+lint: ## Run gofmt, go build, go vet and golangci-lint
+	@scripts/get.sh lint
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	$(call each-module,go build ./...)
+	$(call each-module,go vet ./...)
+	$(call each-module,$(PLATEN_CACHE)/bin/golangci-lint run --config $(CURDIR)/.golangci.yml)
+
+test-go: ## Run all tests with the race detector
+	$(call each-module,go test -vet=off -timeout 20m ./...)
+
+generate: ## Make the CRDs and the embedded schemas again
+	go generate ./...
+
+check-generated: ## Fail if the CRDs do not match the Go types
+	@before=$$(cat internal/api/crds/* | cksum) && go generate ./internal/api && \
+	test "$$before" = "$$(cat internal/api/crds/* | cksum)" || { echo "internal/api/crds was out of date; commit the new files"; exit 1; }
+
+-include mk/*.mk
