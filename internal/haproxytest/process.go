@@ -1,6 +1,7 @@
 package haproxytest
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"net"
@@ -108,8 +109,14 @@ func (h *HAProxy) send(command string) (string, error) {
 		return "", err
 	}
 	_ = conn.CloseWrite()
-	reply, err := io.ReadAll(conn)
-	return strings.TrimSpace(string(reply)), err
+	reader := bufio.NewReader(conn)
+	first, _ := reader.ReadString('\n')
+	// From 3.2 the master may leave the connection open after saying this.
+	if strings.HasPrefix(first, "Can't find the target PID") {
+		return strings.TrimSpace(first), nil
+	}
+	rest, err := io.ReadAll(reader)
+	return strings.TrimSpace(first + string(rest)), err
 }
 
 // Log returns what HAProxy has printed so far.

@@ -23,6 +23,7 @@ const (
 	privateDir  = ".platen"
 	stateFile   = privateDir + "/state.json"
 	aheadFile   = privateDir + "/ahead"
+	epochFile   = privateDir + "/epoch"
 	lockFile    = privateDir + "/lock"
 	workDir     = privateDir + "/work"
 	journalFile = workDir + "/journal.json"
@@ -34,8 +35,8 @@ const (
 
 // state is the content of the state file. Writing it commits a change.
 type state struct {
-	Format     int    `json:"format"`
-	Generation uint64 `json:"generation"`
+	Format     int   `json:"format"`
+	Generation int64 `json:"generation"`
 	// Worker identifies the HAProxy worker that these files describe.
 	Worker string  `json:"worker"`
 	Files  []entry `json:"files"`
@@ -53,13 +54,13 @@ type entry struct {
 // held before, if anything, is hard-linked as "old-i" beside it.
 type journal struct {
 	// Generation is the one that the change will commit.
-	Generation uint64   `json:"generation"`
+	Generation int64    `json:"generation"`
 	Paths      []string `json:"paths"`
 }
 
 // A Store owns the bundle's files in one folder, and touches nothing outside
-// it, not even through a symbolic link. Only SetAhead may be called
-// concurrently with other methods.
+// it, not even through a symbolic link. Only SetAhead and SetEpoch
+// may be called concurrently with other methods.
 type Store struct {
 	root   *os.Root
 	lock   *os.File
@@ -140,7 +141,7 @@ func (s *Store) Close() error {
 func (s *Store) Bundle() bundle.Bundle { return s.bundle }
 
 // Generation counts the commits in the folder's life.
-func (s *Store) Generation() uint64 { return s.state.Generation }
+func (s *Store) Generation() int64 { return s.state.Generation }
 
 // Config returns the configuration on disk, whoever wrote it.
 func (s *Store) Config() bundle.Text {
@@ -160,6 +161,17 @@ func (s *Store) SetAhead(ahead bool) error {
 		return s.root.WriteFile(aheadFile, nil, 0o600)
 	}
 	return s.root.RemoveAll(aheadFile)
+}
+
+// Epoch returns the epoch last saved, or 0.
+func (s *Store) Epoch() (epoch int64) {
+	_ = s.readJSON(epochFile, &epoch) // the leader says it again with its next apply
+	return epoch
+}
+
+// SetEpoch saves the leader's epoch.
+func (s *Store) SetEpoch(epoch int64) error {
+	return s.root.WriteFile(epochFile, strconv.AppendInt(nil, epoch, 10), 0o600)
 }
 
 // Repair rewrites the files that differ from the committed bundle, and returns

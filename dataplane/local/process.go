@@ -1,0 +1,122 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/platen-ingress/platen/dataplane/internal/socket"
+)
+
+const (
+	// stopGrace is how long requests in flight get when HAProxy is stopped.
+	stopGrace = 2 * time.Second
+	// maxStartLog bounds what is kept of HAProxy's output to explain a failed start.
+	maxStartLog = 64 << 10
+)
+
+// A process is a supervised HAProxy master. Its methods accept nil.
+type process struct {
+	pid int
+	// life ends when the master and its workers have.
+	life context.Context //nolint:containedctx // it is the process's lifetime
+}
+
+// start runs HAProxy and waits for its worker. If HAProxy ends instead, the
+// error is a [*socket.ReloadError].
+func start(ctx context.Context, options Options, master socket.Master) (*process, socket.Worker, error) {
+	// The master reloads by executing its own name again, from another folder.
+	binary, err := exec.LookPath(cmp.Or(options.Binary, "haproxy"))
+	if err == nil {
+		binary, err = filepath.Abs(binary)
+	}
+	if err != nil {
+		return nil, socket.Worker{}, fmt.Errorf("finding HAProxy: %w", err)
+	}
+	log := &startLog{next: cmp.Or(options.Output, io.Discard)}
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), binary, //nolint:gosec // the caller chooses its HAProxy
+		"-W", "-db", "-S", string(master)+",mode,600", "-f", filepath.Join(options.Dir, options.Config))
+	cmd.Dir, cmd.Stdout, cmd.Stderr = options.Dir, log, log
+	cmd.SysProcAttr, cmd.WaitDelay = processAttributes(), 100*time.Millisecond
+
+	life, end := context.WithCancel(context.Background())
+	started := make(chan error)
+	go func() {
+		// The signal for a parent's death comes when the thread that forked ends.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer end()
+		err := cmd.Start()
+		if started <- err; err == nil {
+			_ = cmd.Wait() // the log says why it ended
+			// Workers of a master that was killed would keep the ports.
+			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		}
+	}()
+	if err := <-started; err != nil {
+		return nil, socket.Worker{}, fmt.Errorf("starting HAProxy: %w", err)
+	}
+
+	p := &process{pid: cmd.Process.Pid, life: life}
+	for {
+		if worker, err := master.Worker(ctx); err == nil {
+			return p, worker, nil
+		}
+		select {
+		case <-life.Done():
+			return nil, socket.Worker{}, &socket.ReloadError{Log: log.String()}
+		case <-ctx.Done():
+			p.stop()
+			return nil, socket.Worker{}, fmt.Errorf("waiting for HAProxy to start: %w", context.Cause(ctx))
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}
+
+func (p *process) exited() bool { return p != nil && p.life.Err() != nil }
+
+// stop asks ever more firmly, and returns when HAProxy has ended.
+func (p *process) stop() {
+	if p == nil {
+		return
+	}
+	for _, signal := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGTERM, syscall.SIGKILL} {
+		if p.exited() {
+			return
+		}
+		_ = syscall.Kill(p.pid, signal) // it may have just ended
+		select {
+		case <-p.life.Done():
+		case <-time.After(stopGrace):
+		}
+	}
+	<-p.life.Done()
+}
+
+// startLog passes HAProxy's output on, and keeps the beginning of it.
+type startLog struct {
+	next io.Writer
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (l *startLog) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	l.kept = append(l.kept, data[:min(len(data), maxStartLog-len(l.kept))]...)
+	l.mu.Unlock()
+	_, _ = l.next.Write(data) // a broken log must not close HAProxy's output
+	return len(data), nil
+}
+
+func (l *startLog) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.kept)
+}
