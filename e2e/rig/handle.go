@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"k8s.io/apimachinery/pkg/labels"
@@ -93,6 +94,18 @@ func (p *Pod) PID(container string) (int, error) {
 		return run.process.Pid, nil
 	}
 	return 0, errNotRunning
+}
+
+// Started returns when a container's current run began.
+func (p *Pod) Started(container string) (time.Time, error) {
+	c, err := p.container(container)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if running := c.snapshot().State.Running; running != nil {
+		return running.StartedAt.Time, nil
+	}
+	return time.Time{}, errNotRunning
 }
 
 // Exec runs a command in a container, and returns its output and error output.

@@ -1,0 +1,18 @@
+.PHONY: e2e rig bench chart
+
+e2e: ## Run the chart's tests and the scenarios on the rig; RUN=pattern picks some
+	@scripts/get.sh haproxy-versions kubernetes
+	cd e2e && go test -count=1 -timeout 20m -v -run '$(RUN)' ./chart ./scenarios
+
+rig: ## Open a shell beside a private cluster, with kubectl, helm and platen
+	@scripts/get.sh haproxy-versions kubernetes
+	cd e2e && go run ./cmd/rig sh -c 'cd .. && exec $(or $(RIG_COMMAND),bash)'
+
+bench: ## Measure on the rig, into bench-results/; BENCH="-routes 100 -parts changes" is a short run
+	@scripts/get.sh haproxy-versions kubernetes
+	cd e2e && go build -o ../bin/ ./cmd/bench
+	bin/bench $(BENCH)
+
+chart: ## Package the Helm charts into dist/
+	@scripts/get.sh kubernetes
+	$(PLATEN_CACHE)/kubernetes/bin/helm package --destination dist $(dir $(wildcard charts/*/Chart.yaml))
