@@ -22,9 +22,12 @@ func Declarations() native.Declarations {
 	all := native.Declarations{}
 	for _, group := range []native.Declarations{
 		archiveFuncs(),
+		certificateFuncs(),
 		collectionFuncs(),
 		encodingFuncs(),
+		networkFuncs(),
 		numberFuncs(),
+		quotingFuncs(),
 		regexpFuncs(),
 		stringFuncs(),
 		timeFuncs(),
