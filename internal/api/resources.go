@@ -3,6 +3,7 @@ package api
 import (
 	"embed"
 	"io/fs"
+	"time"
 
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/merge"
@@ -41,6 +42,13 @@ const (
 	// AnnotationManagedKinds, on a HAProxyCfg, lists the kinds that k8sResources
 	// has made, so that a new leader knows where to look for what to prune.
 	AnnotationManagedKinds = merge.Group + "/managed-kinds"
+)
+
+// The controller's Events name EventSource as their source.component. While its
+// cause lasts, one is renewed each EventRefresh; the API server keeps it for an hour.
+const (
+	EventSource  = "platen"
+	EventRefresh = 20 * time.Minute
 )
 
 // CfgName returns the name of the HAProxyCfg of a config.

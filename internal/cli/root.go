@@ -24,5 +24,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(newVersionCommand())
 	root.AddCommand(newCRDsCommand())
+	root.AddCommand(newConfigCommand())
+	root.AddCommand(newDoctorCommand())
 	return root
 }

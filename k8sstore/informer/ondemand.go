@@ -85,6 +85,9 @@ type ReadError struct {
 func (e *ReadError) Error() string { return fmt.Sprintf("read %s: %v", e.Object, e.Err) }
 func (e *ReadError) Unwrap() error { return e.Err }
 
+// Temporary reports that the read may succeed if it is tried again.
+func (*ReadError) Temporary() bool { return true }
+
 // onDemand is a snapshot of stubs, read as whole objects.
 type onDemand struct {
 	stubs *k8sstore.Snapshot
