@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -36,7 +37,8 @@ func rootless() bool { return os.Getenv(rootlessEnv) != "" }
 // It must be the first call in main or TestMain.
 //
 // Beforehand, while modules can still be downloaded, it builds the named Go
-// packages. Program finds the results.
+// packages: "./cmd/platen" from the root of the checkout, or an import path from
+// the e2e module. Program finds the results.
 func Isolate(packages ...string) error {
 	// This executable is also the start of each container, and the echo image.
 	switch filepath.Base(os.Args[0]) {
@@ -120,7 +122,7 @@ func rerun(packages []string) (status int, err error) {
 // versions of its dependencies that users get.
 func build(pkg, dir string) error {
 	cmd := exec.Command("go", "build", "-o", dir+"/", pkg)
-	if filepath.Dir(pkg) == "./cmd" {
+	if strings.HasPrefix(pkg, "./") {
 		root, err := SourceDir()
 		if err != nil {
 			return err
