@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/platen-ingress/platen/e2e/harness"
 )
@@ -26,11 +27,11 @@ func timeChange(ctx context.Context, c change, seen func(context.Context) error)
 	return took, err
 }
 
-// awaitAnswer asks until a request for host succeeds and, if address is set, reaches it. Pauses between
-// requests stay under a fiftieth of the wait so far, so that asking neither blurs nor slows what is measured.
+// awaitAnswer asks until a request for host succeeds and, if address is set, reaches it. Between requests
+// it pauses for 0.2 ms, or a fiftieth of the wait so far, so that asking neither blurs nor slows what is measured.
 func awaitAnswer(ctx context.Context, client *harness.Client, in *instance, host, address string) error {
 	var last error
-	for began := time.Now(); ctx.Err() == nil; sleep(ctx, time.Since(began)/50) {
+	for began := time.Now(); ctx.Err() == nil; nap(max(200*time.Microsecond, time.Since(began)/50)) {
 		reply, err := client.Ask(ctx, "http://"+in.address+"/", host)
 		switch {
 		case err == nil && (address == "" || reply.Address == address):
@@ -86,3 +87,6 @@ func sleep(ctx context.Context, d time.Duration) {
 	case <-ctx.Done():
 	}
 }
+
+// nap is finer than Go's timers, which round up to a millisecond.
+func nap(d time.Duration) { _ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) }

@@ -52,6 +52,10 @@ func (b *bench) onCluster(ctx context.Context) error {
 			if err := b.measure(ctx, s, w, i == len(b.Routes)-1); err != nil {
 				return explain(s, err)
 			}
+			// Each controller brings its own class.
+			if _, err := r.Kubectl(ctx, "", "delete", "ingressclass", class, "--ignore-not-found"); err != nil {
+				return err
+			}
 			if err := b.results.save(b.out); err != nil {
 				return err
 			}
