@@ -111,6 +111,9 @@ type Drift struct {
 // ErrFenced means that a pod has heard from a later leader.
 var ErrFenced = errors.New("fenced: the pod has heard from a later leader")
 
+// ErrUnauthorized means that a pod refused our user name or password.
+var ErrUnauthorized = errors.New("the pod refused the credentials")
+
 // Phase is the step at which a bundle was refused.
 type Phase string
 

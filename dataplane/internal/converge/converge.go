@@ -85,9 +85,8 @@ func (m *Machine) Fence(epoch int64) (changed bool, err error) {
 // Apply makes the worker serve the request's bundle, and adds to result.
 func (m *Machine) Apply(ctx context.Context, request dataplane.Request, result *dataplane.Result) error {
 	err := m.apply(ctx, request, result)
-	if refusal, ok := errors.AsType[*dataplane.ValidationError](err); ok {
+	if _, refused := errors.AsType[*dataplane.ValidationError](err); refused {
 		result.Mode = dataplane.ModeRejected
-		result.RolledBack = result.RolledBack || refusal.Phase == dataplane.PhaseReload
 	}
 	return err
 }
@@ -215,7 +214,7 @@ func (m *Machine) Reload(ctx context.Context, d dataplane.Deployment, result *da
 	case !refused:
 		m.Doubt = "an earlier reload did not finish"
 	case refusal.Phase == dataplane.PhaseReload:
-		m.lastReload = time.Now()
+		m.lastReload, result.RolledBack = time.Now(), true
 		m.refused.bundle, m.refused.err, m.refused.at = d.Bundle, err, time.Now()
 	}
 	return err
