@@ -29,7 +29,7 @@ run: ## Serve examples/quickstart with demo backends, until Ctrl-C
 test: tools lint check-generated test-go ## Get what the tests need, then run every check and test
 
 tools: ## Get HAProxy, Kubernetes and golangci-lint, if they are missing
-	@scripts/get.sh haproxy-versions network kubernetes lint
+	@scripts/get.sh haproxy-versions kubernetes lint
 
 lint: ## Run gofmt, go build, go vet and golangci-lint
 	@scripts/get.sh lint
@@ -39,7 +39,7 @@ lint: ## Run gofmt, go build, go vet and golangci-lint
 	$(call each-module,$(PLATEN_CACHE)/bin/golangci-lint run --config $(CURDIR)/.golangci.yml)
 
 test-go: ## Run all tests with the race detector
-	$(call each-module,go test -vet=off -timeout 20m ./...)
+	$(call each-module,go test -count=1 -vet=off -timeout 20m ./...)
 
 generate: ## Make the CRDs and the embedded schemas again
 	go generate ./...

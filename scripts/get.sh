@@ -4,7 +4,6 @@
 #   get.sh haproxy            any HAProxy, on PATH
 #   get.sh haproxy-versions   2.6, 3.0 and, where Debian has them, 3.2 and 3.4
 #   get.sh kubernetes         etcd, the API server, the controller manager, kubectl, Helm
-#   get.sh network            ip, unshare and nsenter, for the tests' private networks
 #   get.sh lint               golangci-lint
 #
 # Debian's packages are installed with apt; all else goes into $PLATEN_CACHE.
@@ -94,11 +93,6 @@ get_kubernetes() {
 	fi
 }
 
-get_network() {
-	{ have ip && have unshare && have nsenter; } || apt_install iproute2 util-linux ||
-		missing "ip, unshare or nsenter is missing"
-}
-
 get_lint() {
 	if "$cache/bin/golangci-lint" version 2>/dev/null | grep -q "version v\{0,1\}$GOLANGCI_LINT "; then
 		return
@@ -110,7 +104,7 @@ get_lint() {
 
 for what; do
 	case $what in
-	haproxy | haproxy-versions | kubernetes | network | lint) "get_$(echo "$what" | tr - _)" ;;
+	haproxy | haproxy-versions | kubernetes | lint) "get_$(echo "$what" | tr - _)" ;;
 	*) say "cannot get \"$what\"; see the top of $0" && exit 2 ;;
 	esac
 done
