@@ -52,6 +52,8 @@ type Inputs struct {
 	Overrides []merge.Override
 	// Default is set if Config is the embedded default.
 	Default bool
+	// Bundled has the names of the embedded libraries that Config refers to.
+	Bundled map[string]bool
 	// Stores has a snapshot for each watch, by alias.
 	Stores map[string]*k8sstore.Snapshot
 	// Warnings concern the files that were read since the previous Inputs.

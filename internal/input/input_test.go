@@ -62,6 +62,7 @@ func TestBundledLibrariesBringTheirWatches(t *testing.T) {
 `, Options{})
 	require.NoError(t, err)
 	assert.False(t, in.Default)
+	assert.Equal(t, map[string]bool{"base": true, "ssl": true, "ingress": true}, in.Bundled)
 	assert.NotEmpty(t, in.Spec.HAProxyConfig.Template)
 	assert.Contains(t, in.Stores, "services")
 	assert.Equal(t, "mine", in.Spec.WatchedResources["ingresses"].LabelSelector)

@@ -24,7 +24,7 @@ type setup struct {
 }
 
 func (s *setup) equal(other *setup) bool {
-	return s.Default == other.Default && slices.Equal(s.crds, other.crds) &&
+	return s.Default == other.Default && maps.Equal(s.Bundled, other.Bundled) && slices.Equal(s.crds, other.crds) &&
 		reflect.DeepEqual(s.Config.Metadata, other.Config.Metadata) && reflect.DeepEqual(s.Config.Spec, other.Config.Spec)
 }
 
@@ -61,7 +61,7 @@ func configure(sources []*files.File, schemas *schema.Set, opts Options) (*setup
 	if err := errors.Join(append(errs, err)...); err != nil {
 		return nil, err
 	}
-	config, available, err = addBundled(config, available)
+	config, available, err = s.addBundled(config, available)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,8 @@ func (s *setup) pick(configs []*merge.Config, available []*merge.Library, opts O
 
 // addBundled supplies the embedded libraries that config refers to, and the
 // watches that they need wherever config has not defined that alias itself.
-func addBundled(config *merge.Config, available []*merge.Library) (*merge.Config, []*merge.Library, error) {
+func (s *setup) addBundled(config *merge.Config, available []*merge.Library) (*merge.Config, []*merge.Library, error) {
+	s.Bundled = map[string]bool{}
 	var names []string
 	for i, ref := range config.Spec.LibraryRefs {
 		if ref.Revision != libraries.Revision {
@@ -144,7 +145,8 @@ func addBundled(config *merge.Config, available []*merge.Library) (*merge.Config
 		if err != nil {
 			return nil, nil, err
 		}
-		names, available = append(names, ref.Name), append(available, library)
+		s.Bundled[ref.Name], available = true, append(available, library)
+		names = append(names, ref.Name)
 	}
 	if len(names) == 0 {
 		return config, available, nil
