@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -58,20 +59,32 @@ func parse(data []byte, yield func(Node) bool) *Error {
 		return errorAt(lineAt(text, at), "not UTF-8 text; save the file as UTF-8")
 	}
 	// YAML reads nearly all JSON, but neither a stream of values nor surrogate pairs.
-	if values, ok := splitJSON(text); ok {
-		return parseJSON(string(text), values, yield)
+	ends, notJSON := splitJSON(text)
+	if notJSON == nil {
+		return parseJSON(string(text), ends, yield)
 	}
-	return parseYAML(text, yield)
+	fault := parseYAML(text, yield)
+	if fault != nil && len(ends) == 0 && startsLikeJSON.Match(text) && strings.HasPrefix(fault.Message, invalidYAML) {
+		return notJSON
+	}
+	return fault
 }
+
+var startsLikeJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["/]`)
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
-// splitJSON returns the offset at which each value ends, if text is JSON.
-func splitJSON(text []byte) (ends []int, ok bool) {
+// splitJSON returns the offset at which each value ends, or why text is not JSON.
+func splitJSON(text []byte) (ends []int, _ *Error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	for {
-		if err := decoder.Decode(&json.RawMessage{}); err != nil {
-			return ends, errors.Is(err, io.EOF)
+		err := decoder.Decode(&json.RawMessage{})
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return ends, errorAt(lineAt(text, min(int(syntax.Offset), len(text))), "invalid JSON: %v", err)
+		} else if errors.Is(err, io.EOF) {
+			return ends, nil
+		} else if err != nil {
+			return ends, errorAt(lineAt(text, len(text)), "invalid JSON: it ends too soon")
 		}
 		ends = append(ends, int(decoder.InputOffset()))
 	}

@@ -28,6 +28,13 @@ func parseYAML(text []byte, yield func(Node) bool) *Error {
 	}
 }
 
+const (
+	invalidYAML = "invalid YAML: "
+	// Text that is copied from a web page often has these in place of spaces.
+	noBreakSpace  = "\u00a0"
+	noBreakAdvice = "this line has a no-break space (U+00A0); replace it with a plain one"
+)
+
 var (
 	yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// The name is left out of the message: it may be an unquoted password.
@@ -43,21 +50,25 @@ func syntaxError(text []byte, err error) *Error {
 		line = lineAt(text, max(0, bytes.Index(text, []byte("*"+name[1]))))
 		message = "an alias names no anchor; a value that starts with * needs quotes"
 	}
+	// The parser tends to notice a fault a line early or late.
 	number := 0
 	for source := range bytes.Lines(text) {
-		if number++; number < line {
-			continue
+		if number++; number > line+1 {
+			break
 		}
 		switch {
+		case number < line-1:
 		case tabIndent.Match(source) && (strings.Contains(message, "tab") || strings.Contains(message, "cannot start any token")):
-			return errorAt(number, "invalid YAML: indent with spaces, not tabs")
+			return errorAt(number, invalidYAML+"indent with spaces, not tabs")
+		case bytes.Contains(source, []byte(noBreakSpace)):
+			return errorAt(number, invalidYAML+noBreakAdvice)
+		case bytes.HasPrefix(source, []byte("```")):
+			return errorAt(number, invalidYAML+"remove the Markdown fence (```)")
 		case number == line && bytes.Contains(source, []byte(" *.")):
 			message += "; a value that starts with * needs quotes"
-		case number > line:
-			return errorAt(line, "invalid YAML: %s", message)
 		}
 	}
-	return errorAt(line, "invalid YAML: %s", message)
+	return errorAt(line, invalidYAML+"%s", message)
 }
 
 type yamlReader struct {
@@ -136,6 +147,8 @@ func (r *yamlReader) mapping(y *yaml.Node, depth int) (Node, *Error) {
 		case err != nil:
 		case key.Kind >= List:
 			err = errorAt(key.Line, "a key must be text; a value that starts with {{ needs quotes")
+		case y.Content[i].Style == 0 && strings.HasPrefix(key.Text, noBreakSpace):
+			err = errorAt(key.Line, noBreakAdvice)
 		case y.Content[i].Tag != "!!merge":
 			value.Key, value.Line = key.Text, key.Line
 			err = m.add(value)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -82,6 +83,9 @@ func Load(ctx context.Context, opts Options) (*Inputs, error) {
 	in, err := l.apply(files.Update{Changed: read})
 	if err != nil {
 		return nil, err
+	}
+	if len(read) == 0 {
+		in.Warnings = append(in.Warnings, errors.New("no *.yaml, *.yml or *.json file in "+strings.Join(opts.Paths, ", ")))
 	}
 	return in, nil
 }
@@ -172,6 +176,9 @@ func (l *loader) put(f *files.File) (warnings []error) {
 			l.refusals[f.Path] = err
 			return warnings
 		}
+	}
+	if len(f.Manifests) == 0 && !configures(f) {
+		warnings = append(warnings, errors.New(f.Path+": holds no objects"))
 	}
 	l.accepted[f.Path] = f
 	delete(l.pending, f.Path)

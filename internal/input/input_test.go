@@ -176,3 +176,13 @@ func TestFollowEndsWithItsContext(t *testing.T) {
 	}))
 	assert.Equal(t, 1, calls)
 }
+
+func TestEmptyInputsAreWarnedOf(t *testing.T) {
+	in, err := load(t, "", Options{})
+	require.NoError(t, err)
+	assert.EqualError(t, errors.Join(in.Warnings...), "<stdin>: holds no objects")
+
+	in, err = Load(t.Context(), Options{Paths: []string{t.TempDir()}})
+	require.NoError(t, err)
+	assert.ErrorContains(t, errors.Join(in.Warnings...), "no *.yaml, *.yml or *.json file in")
+}

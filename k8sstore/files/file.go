@@ -9,6 +9,8 @@ package files
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unique"
@@ -20,6 +22,8 @@ import (
 
 // maxFaults is how many faulty documents of one file are reported.
 const maxFaults = 100
+
+var kindSyntax = regexp.MustCompile(`^[A-Z][-A-Za-z0-9]*$`)
 
 // File is the content of one file.
 type File struct {
@@ -95,6 +99,8 @@ func (p *parser) add(n document.Node, apiVersion, kind string) {
 		}
 	case n.Kind != document.Map:
 		p.fail(n, "expected a Kubernetes object, found "+n.Kind.String())
+	case kind != "" && !kindSyntax.MatchString(kind):
+		p.fail(n.Get("kind"), fmt.Sprintf("%.60q is not a kind: one starts with a capital and has only ASCII letters and digits", kind))
 	case isList:
 		if kind == "List" {
 			apiVersion = ""

@@ -83,12 +83,13 @@ func TestParseLists(t *testing.T) {
 	assert.Equal(t, `{"apiVersion":"v1","kind":"Service","metadata":{"name":"b"}}`, f.Manifests[1].Object.JSON())
 	assert.Equal(t, 4, f.Manifests[1].Line())
 
-	_, err = Parse("f", []byte("text\n---\napiVersion: v1\n---\nkind: Service\n---\nreplicas: 1\n---\nhaproxyConfig: {tmplate: x}"))
+	_, err = Parse("f", []byte("text\n---\napiVersion: v1\n---\nkind: Service\n---\nreplicas: 1\n---\nhaproxyConfig: {tmplate: x}\n---\nkind: service"))
 	assert.EqualError(t, err, `f:1: expected a Kubernetes object, found a string
 f:3: the object has no kind
 f:5: the object has no apiVersion
 f:7: not a Kubernetes object: it has no apiVersion and no kind
-f:9: spec.haproxyConfig: unknown field "tmplate"; did you mean "template"?`)
+f:9: spec.haproxyConfig: unknown field "tmplate"; did you mean "template"?
+f:11: "service" is not a kind: one starts with a capital and has only ASCII letters and digits`)
 }
 
 func newStores(t testing.TB) *Stores {
@@ -121,9 +122,14 @@ func TestStoresRouteByGroupAndPlural(t *testing.T) {
 {apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}
 ---
 {apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: old}}
+---
+{apiVersion: networking.k8s.io/v1, kind: Ingres, metadata: {name: typo}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}
 `)
 	require.NoError(t, err)
-	assert.EqualError(t, warnings, `f:13: Ingress old: apiVersion: skipped, since ingresses are watched in the group "networking.k8s.io" and not in extensions/v1beta1`)
+	assert.EqualError(t, warnings, `f:13: Ingress old: skipped, since nothing watches this kind in extensions/v1beta1; the nearest watch is on ingresses.networking.k8s.io
+f:15: Ingres typo: skipped, since nothing watches this kind in networking.k8s.io/v1; the nearest watch is on ingresses.networking.k8s.io`)
 	for alias, want := range map[string]int{"all": 1, "labelled": 0, "ingresses": 0, "policies": 1} {
 		assert.Equal(t, want, s.Snapshots()[alias].Len(), alias)
 	}
@@ -152,6 +158,9 @@ func TestAFaultyFileChangesNothing(t *testing.T) {
 	before := s.Snapshots()["all"]
 	_, err := put(t, s, "f", service("a")+"spec:\n  ports:\n  - name: http\n    port: http\n"+service(""))
 	assert.EqualError(t, err, "f:9: Service a: spec.ports[0].port: must be of type integer, not string\nf:14: Service: metadata.name: is required")
+	_, err = put(t, s, "f", service(`"a\nb"`)+strings.Replace(service("a"), "Service", "SERVICE", 1))
+	assert.EqualError(t, err, `f:5: Service: metadata.name: "a\nb" is not a name that a cluster accepts
+f:8: SERVICE a: kind: must be spelt Service`)
 	assert.Same(t, before, s.Snapshots()["all"])
 
 	put(t, s, "f", "# reordered\n"+service("b", "a"))

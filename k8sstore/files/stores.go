@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/platen-ingress/platen/internal/document"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/k8sstore/schema"
 	"github.com/platen-ingress/platen/merge"
@@ -112,80 +110,5 @@ func (s *Stores) publish(identities []identity) {
 				s.snapshots[alias] = s.snapshots[alias].With(versions[len(versions)-1].object)
 			}
 		}
-	}
-}
-
-// An intake gathers the watched objects of one file.
-type intake struct {
-	*Stores
-	file           *File
-	identities     []identity
-	admitted       []definition // parallel to identities
-	errs, warnings []error
-}
-
-func (in *intake) fault(d definition, path []string, field, message string) error {
-	subject := strings.TrimSpace(d.manifest.Kind + " " + d.manifest.Object.ID().String())
-	if field != "" {
-		subject += ": " + field
-	}
-	return &document.Error{File: d.file.Path, Line: d.manifest.Line(path...), Field: subject, Message: message}
-}
-
-func (in *intake) admit(m *Manifest) {
-	d := definition{in.file, m, m.Object}
-	described := in.schemas.Describe(m.APIVersion, m.Kind)
-	r := resource{schema.Group(m.APIVersion), described.Plural}
-	if len(in.aliases[r]) == 0 {
-		in.warnIfMisversioned(d, r)
-		return
-	}
-	admitted, faults := described.Admit(m.Object.JSON())
-	for _, f := range faults {
-		if err := in.fault(d, f.Path, f.Field(), f.Message); f.Warning {
-			in.warnings = append(in.warnings, err)
-		} else {
-			in.errs = append(in.errs, err)
-		}
-	}
-	if admitted == "" {
-		return
-	}
-	if admitted != m.Object.JSON() {
-		var err error
-		if d.object, err = k8sstore.NewObject([]byte(admitted)); err != nil {
-			in.errs = append(in.errs, in.fault(d, nil, "", err.Error()))
-			return
-		}
-	}
-	if d.object.Name() == "" {
-		in.errs = append(in.errs, in.fault(d, []string{"metadata", "name"}, "metadata.name", "is required"))
-	}
-	if in.schemas.HasOtherVersion(m.APIVersion, r.plural) {
-		in.warnings = append(in.warnings, in.fault(d, []string{"apiVersion"}, "apiVersion",
-			m.APIVersion+" is not a known version, so the object is neither checked nor converted"))
-	}
-	in.identities, in.admitted = append(in.identities, identity{r, d.object.ID()}), append(in.admitted, d)
-}
-
-// warnIfMisversioned catches an object that was surely meant for a watch, such
-// as an Ingress of extensions/v1beta1. A group with a dot may well be another API.
-func (in *intake) warnIfMisversioned(d definition, r resource) {
-	if strings.Contains(r.group, ".") || in.schemas.ByKind(d.manifest.APIVersion, d.manifest.Kind) != nil {
-		return
-	}
-	for watched := range in.aliases {
-		if watched.plural == r.plural {
-			in.warnings = append(in.warnings, in.fault(d, []string{"apiVersion"}, "apiVersion",
-				fmt.Sprintf("skipped, since %s are watched in the group %q and not in %s", r.plural, watched.group, d.manifest.APIVersion)))
-			return
-		}
-	}
-}
-
-func (in *intake) warnIfHidden(loser, winner definition) {
-	if loser.object.JSON() != winner.object.JSON() {
-		in.warnings = append(in.warnings, in.fault(winner, nil, "",
-			fmt.Sprintf("replaces the one at %s:%d", loser.file.Path, loser.manifest.Line())))
 	}
 }
