@@ -57,7 +57,7 @@ func (m *member) run(ctx context.Context) {
 	)
 	if interval > 0 {
 		// Pods that joined together should not all be checked together.
-		drift = time.After(interval - rand.N(interval/4+1)) //nolint:gosec // jitter
+		drift = time.After(interval - rand.N(interval/4+1))
 	}
 	for ctx.Err() == nil {
 		f.mu.Lock()

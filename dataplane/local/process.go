@@ -26,7 +26,7 @@ const (
 type process struct {
 	pid int
 	// life ends when the master and its workers have.
-	life context.Context //nolint:containedctx // it is the process's lifetime
+	life context.Context
 }
 
 // start runs HAProxy and waits for its worker. If HAProxy ends instead, the
@@ -41,7 +41,7 @@ func start(ctx context.Context, options Options, master socket.Master) (*process
 		return nil, socket.Worker{}, fmt.Errorf("finding HAProxy: %w", err)
 	}
 	log := &startLog{next: cmp.Or(options.Output, io.Discard)}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), binary, //nolint:gosec // the caller chooses its HAProxy
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), binary,
 		"-W", "-db", "-S", string(master)+",mode,600", "-f", filepath.Join(options.Dir, options.Config))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = options.Dir, log, log
 	cmd.SysProcAttr, cmd.WaitDelay = processAttributes(), 100*time.Millisecond

@@ -85,7 +85,7 @@ func Each(t *testing.T, test func(*testing.T, Binary)) {
 // sockets, which that of [testing.T.TempDir] often is not.
 func Dir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "hap") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "hap")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir

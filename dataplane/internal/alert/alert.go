@@ -30,7 +30,10 @@ var (
 func Summarize(output, dir string, b bundle.Bundle) (message, file string, line int) {
 	var alerts, rest []string
 	into := &rest
-	for text := range strings.Lines(strings.ReplaceAll(output, dir+"/", "")) {
+	if dir != "" {
+		output = strings.ReplaceAll(output, dir+"/", "")
+	}
+	for text := range strings.Lines(output) {
 		if level := levelPattern.FindStringSubmatch(text); level != nil {
 			text, into = text[len(level[0]):], &rest
 			if level[1] == "ALERT" {

@@ -39,14 +39,19 @@ type Driver interface {
 
 // An OpError is the failure of a runtime operation.
 type OpError struct {
-	Op plan.Op
+	// Op is nil if the failure belongs to no one operation.
+	Op *plan.Op
 	// Harmless means that the worker routes exactly as it did before the plan.
 	Harmless bool
 	Err      error
 }
 
-func (e *OpError) Error() string { return fmt.Sprintf("%s: %v", e.Op, e.Err) }
-func (e *OpError) Unwrap() error { return e.Err }
+func (e *OpError) Error() string {
+	if e.Op == nil {
+		return e.Err.Error()
+	}
+	return fmt.Sprintf("%s: %v", e.Op, e.Err)
+}
 
 // A Machine tracks one HAProxy. It is not safe for concurrent use.
 type Machine struct {
@@ -116,7 +121,10 @@ func (m *Machine) apply(ctx context.Context, request dataplane.Request, result *
 			result.Mode = modeOf(p)
 			return nil
 		}
-		result.Fallback, result.Reasons = failure.Op.Kind.String(), []string{"runtime change failed: " + failure.Error()}
+		result.Fallback, result.Reasons = "files", []string{"runtime change failed: " + failure.Error()}
+		if failure.Op != nil {
+			result.Fallback = failure.Op.Kind.String()
+		}
 		halfDone = !failure.Harmless
 	}
 

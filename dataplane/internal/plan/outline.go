@@ -199,7 +199,7 @@ func (f *facts) mentions(name string) bool {
 // that it names, or else the last before it. It is -1 if there are none.
 func (o *outline) defaultsOf(s section) int {
 	i, _ := slices.BinarySearch(o.offsets, s.offset)
-	for i--; i >= 0 && s.from != "" && o.defaults[i].name != s.from; i-- { //nolint:revive // the search is all in the header
+	for i--; i >= 0 && s.from != "" && o.defaults[i].name != s.from; i-- {
 	}
 	return i
 }

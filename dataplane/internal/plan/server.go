@@ -144,7 +144,7 @@ func (s Server) AddrPort() (netip.AddrPort, bool) {
 	if err != nil || port <= 0 || addr.IsUnspecified() || addr.Zone() != "" {
 		return netip.AddrPort{}, false
 	}
-	return netip.AddrPortFrom(addr, uint16(port)), true //nolint:gosec // parsed as 16 bits
+	return netip.AddrPortFrom(addr, uint16(port)), true
 }
 
 // Alike reports whether runtime commands can turn s into other: they differ at

@@ -18,7 +18,7 @@ type tableEntry[K comparable, V any] struct {
 }
 
 func (t *table[K, V]) find(key K) (bucket uint8, index int) {
-	bucket = uint8(maphash.Comparable(hashSeed, key)) //nolint:gosec // any eight bits will do
+	bucket = uint8(maphash.Comparable(hashSeed, key))
 	return bucket, slices.IndexFunc(t.buckets[bucket], func(e tableEntry[K, V]) bool { return e.key == key })
 }
 

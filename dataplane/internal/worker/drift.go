@@ -2,7 +2,7 @@ package worker
 
 import (
 	"context"
-	"crypto/sha1" //nolint:gosec // the only fingerprint that HAProxy prints
+	"crypto/sha1"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -214,7 +214,7 @@ func (w *Worker) samePEM(ctx context.Context, f bundle.File) (bool, error) {
 	for der := range plan.Certificates(f.Content) {
 		for _, name := range names {
 			reply, err := w.master.Ask(ctx, string(list), name)
-			if err != nil || !strings.Contains(reply, fmt.Sprintf("%X", sha1.Sum(der))) { //nolint:gosec // see the import
+			if err != nil || !strings.Contains(reply, fmt.Sprintf("%X", sha1.Sum(der))) {
 				return false, err
 			}
 		}

@@ -77,7 +77,7 @@ func (w *Worker) tryDelete(ctx context.Context, who retiree) bool {
 
 func (w *Worker) backendOp(ctx context.Context, op plan.Op) error {
 	who := retiree{backend: op.Backend}
-	switch op.Kind { //nolint:exhaustive // run sends only backend operations here
+	switch op.Kind {
 	case plan.PublishBackend:
 		return w.expect(ctx, endsWith("Backend published."), nil, "publish backend", op.Backend)
 	case plan.DelBackend:
@@ -104,7 +104,7 @@ func (w *Worker) backendOp(ctx context.Context, op plan.Op) error {
 func (w *Worker) serverOp(ctx context.Context, op plan.Op) error {
 	s := op.Server
 	name := op.Backend + "/" + s.Name
-	switch op.Kind { //nolint:exhaustive // run sends only server operations here
+	switch op.Kind {
 	case plan.SetAddress:
 		address, _ := s.AddrPort()
 		return w.expect(ctx, isMoved, nil, "set server", name, "addr", address.Addr().String(), "port", strconv.Itoa(int(address.Port())))

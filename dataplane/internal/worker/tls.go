@@ -28,7 +28,7 @@ func (w *Worker) pemOp(ctx context.Context, from *plan.State, store pemStore, op
 		return err
 	}
 	loaded := w.loaded[store.listing]
-	switch op.Kind { //nolint:exhaustive // the default is SetCert and SetCA
+	switch op.Kind {
 	case plan.LoadCert, plan.LoadCA:
 		if slices.Contains(names, op.Name) {
 			return nil

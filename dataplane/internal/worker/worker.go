@@ -59,7 +59,7 @@ func (w *Worker) Run(ctx context.Context, from *plan.State, p plan.Plan) *conver
 			_, refused := errors.AsType[*refusal](err)
 			unsent := errors.Is(err, socket.ErrUnsafe) || errors.Is(err, errUnsupported)
 			harmless = harmless && (refused || unsent) && !errors.Is(err, errPartly)
-			return &converge.OpError{Op: op, Harmless: harmless, Err: errors.New(alert.Redact(err.Error(), p.Next.Bundle))}
+			return &converge.OpError{Op: &op, Harmless: harmless, Err: errors.New(alert.Redact(err.Error(), p.Next.Bundle))}
 		}
 		harmless = harmless && (op.Kind == plan.LoadCert || op.Kind == plan.LoadCA || op.IfLoaded)
 	}
