@@ -36,7 +36,9 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ include "platen.metadata" (list . "controller" $name $monitoring.prometheusRule.labels) }}
 spec:
-  {{- .Files.Get "monitoring/alerts.yaml" | replace "RELEASE" (printf "namespace=%q, job=\"%s-controller\"" .Release.Namespace $name) | fromYaml | toYaml | nindent 2 }}
+  {{- $controllers := printf "namespace=%q, job=\"%s-controller\"" .Release.Namespace $name }}
+  {{- $agents := printf "job=\"%s/%s\"" .Release.Namespace $name }}
+  {{- .Files.Get "monitoring/alerts.yaml" | replace "CONTROLLERS" $controllers | replace "AGENTS" $agents | fromYaml | toYaml | nindent 2 }}
 {{- end }}
 
 {{- if $monitoring.grafanaDashboard.enabled }}
