@@ -88,7 +88,8 @@ func (c Checker) Check(ctx context.Context, b bundle.Bundle) error {
 	return &ValidationError{Phase: PhaseCheck, Message: message, File: file, Line: line}
 }
 
-var originPattern = regexp.MustCompile(`^default-path[ \t]+origin[ \t]+("[^"\n]*"|'[^'\n]*'|(?:\\ |\S)+)`)
+var folderPattern = regexp.MustCompile(
+	`^(default-path[ \t]+origin|crt-base|ca-base|key-base)[ \t]+("[^"\n]*"|'[^'\n]*'|(?:\\ |\S)+)`)
 
 // relocate points the configuration and its crt-lists from base to scratch.
 // Only paths that lead to the bundle's own files and folders move; others, such
@@ -97,10 +98,17 @@ func relocate(b bundle.Bundle, base, scratch string) bundle.Bundle {
 	var config strings.Builder
 	config.Grow(b.Config.Len() + len(scratch))
 	for line := range strings.Lines(b.Config.String()) {
-		if text := strings.TrimLeft(line, " \t"); strings.HasPrefix(text, "default-path") {
-			if match := originPattern.FindStringSubmatch(text); match != nil {
-				base = cmp.Or(base, strings.Trim(match[1], `"'`))
-				line = "default-path origin '" + scratch + "'" + text[len(match[0]):]
+		text := strings.TrimLeft(line, " \t")
+		if strings.HasPrefix(text, "default-path") || strings.Contains(text, "-base") {
+			if match := folderPattern.FindStringSubmatch(text); match != nil {
+				directive, folder := match[1], filepath.Clean(strings.Trim(match[2], `"'`))
+				isOrigin := strings.HasSuffix(directive, "origin")
+				if isOrigin {
+					base = cmp.Or(base, folder)
+				}
+				if isOrigin || folder == filepath.Clean(base) {
+					line = directive + " '" + scratch + "'" + text[len(match[0]):]
+				}
 			}
 		}
 		config.WriteString(line)

@@ -163,7 +163,7 @@ func (m *member) apply(ctx context.Context, last PodStatus, target *Deployment, 
 }
 
 func (m *member) record(status PodStatus, target *Deployment) {
-	status.Attempted = ""
+	status.Name, status.Attempted = m.status.Name, ""
 	if target != nil {
 		status.Attempted = target.ID
 	}

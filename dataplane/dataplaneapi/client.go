@@ -16,6 +16,7 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+	"net/textproto"
 	"strings"
 	"sync"
 
@@ -139,7 +140,14 @@ func textCall(method, path string, text bundle.Text) call {
 func uploadCall(method, path string, f bundle.File) call {
 	var body strings.Builder
 	form := multipart.NewWriter(&body)
-	part, _ := form.CreateFormFile("file_upload", f.Name()) // a Builder never fails
+	partType := "text/plain"
+	if strings.HasPrefix(path, service+"/storage/"+generalStorage) {
+		partType = "application/octet-stream"
+	}
+	part, _ := form.CreatePart(textproto.MIMEHeader{ // a Builder never fails
+		"Content-Disposition": {multipart.FileContentDisposition("file_upload", f.Name())},
+		"Content-Type":        {partType},
+	})
 	_, _ = f.Content.WriteTo(part)
 	_ = form.Close()
 	return call{method: method, path: path, contentType: form.FormDataContentType(), body: body.String()}

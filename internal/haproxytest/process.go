@@ -98,6 +98,13 @@ func (h *HAProxy) Master(command string) string {
 	return reply
 }
 
+// Ask is Master for a command that may well fail, or come from another
+// goroutine than the test's. A failure gives an empty reply.
+func (h *HAProxy) Ask(command string) string {
+	reply, _ := h.send(command)
+	return reply
+}
+
 func (h *HAProxy) send(command string) (string, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(h.Dir, MasterSocket)})
 	if err != nil {

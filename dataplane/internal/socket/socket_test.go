@@ -1,0 +1,54 @@
+package socket
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/haproxytest"
+)
+
+func TestUnsafeTextIsNeverSent(t *testing.T) {
+	nowhere := Master(filepath.Join(t.TempDir(), "absent.sock"))
+	for _, text := range []string{"", "a\nb", "a\rb", "a\x00", "a\tb", "\x7f"} {
+		_, err := nowhere.Ask(t.Context(), "add map", "m", text)
+		assert.ErrorIs(t, err, ErrUnsafe, "%q", text)
+		_, err = nowhere.AskWithPayload(t.Context(), []string{"k v", text}, "add map", "m")
+		assert.ErrorIs(t, err, ErrUnsafe, "%q", text)
+	}
+	_, err := nowhere.Ask(t.Context(), "add map", "m", "k", "<<")
+	assert.ErrorIs(t, err, ErrUnsafe)
+}
+
+func TestAnOversizedPayloadNeverLooksLikeSuccess(t *testing.T) {
+	h := haproxytest.Start(t, haproxytest.Oldest(t), bundle.Bundle{
+		Config: bundle.NewText("global\n maxconn 10\nfrontend f\n mode http\n bind unix@f.sock\n use_backend %[path,map(m)]\n"),
+		Files:  []bundle.File{{Path: "m"}},
+	})
+	payload := strings.Split(strings.Repeat("key value\n", 1700)+"last value", "\n")
+	// Through the master, 2.6 may not answer at all.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	reply, err := Master(filepath.Join(h.Dir, haproxytest.MasterSocket)).AskWithPayload(ctx, payload, "add map", "m")
+	assert.True(t, err != nil || reply != "")
+}
+
+func FuzzEncode(f *testing.F) {
+	f.Add(`a b;c\`, "k v")
+	f.Fuzz(func(t *testing.T, argument, line string) {
+		request, err := encode([]string{line}, "verb", []string{argument})
+		if err != nil {
+			return
+		}
+		command, payload, _ := strings.Cut(request, " <<\n")
+		require.Equal(t, line+"\n\n", payload)
+		bare := strings.NewReplacer(`\\`, "", `\ `, "", `\;`, "").Replace(strings.TrimPrefix(command, "@1 verb "))
+		require.False(t, strings.ContainsAny(bare, " ;\\\n"), bare)
+	})
+}
