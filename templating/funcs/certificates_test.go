@@ -1,0 +1,52 @@
+package funcs
+
+import (
+	"crypto/tls"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestSelfSignedKeypair(t *testing.T) {
+	text := selfSignedKeypair("a.test", "seed")
+	assert.Equal(t, text, selfSignedKeypair("a.test", "seed"))
+	assert.NotEqual(t, text, selfSignedKeypair("a.test", "other"))
+	pair, err := tls.X509KeyPair([]byte(text), []byte(text))
+	require.NoError(t, err)
+	assert.NoError(t, pair.Leaf.VerifyHostname("a.test"))
+	assert.NoError(t, pair.Leaf.CheckSignature(pair.Leaf.SignatureAlgorithm, pair.Leaf.RawTBSCertificate, pair.Leaf.Signature))
+	assert.Equal(t, "ECDSA", tlsKeyType(text))
+	assert.Empty(t, tlsKeyType("garbage"))
+}
+
+func TestTLSKeypair(t *testing.T) {
+	good := selfSignedKeypair("a.test", "")
+	untidy := "\uFEFF" + strings.ReplaceAll(good, "\n", "\r\n") + "\ntrailing words"
+	tidy, err := tlsKeypair(untidy, untidy)
+	require.NoError(t, err)
+	assert.Equal(t, good, tidy)
+
+	for cause, in := range map[string][2]string{
+		"no PEM certificate":         {"", good},
+		"private key is missing":     {good, ""},
+		"not that of its first cert": {good, selfSignedKeypair("b.test", "")},
+		"certificate 2 is damaged":   {good + encodeBlocks(certificateBlock, []byte("x")), good},
+	} {
+		_, err := tlsKeypair(in[0], in[1])
+		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func TestPEMBundles(t *testing.T) {
+	authorities, err := caBundle(selfSignedKeypair("a.test", "") + selfSignedKeypair("b.test", ""))
+	require.NoError(t, err)
+	assert.Len(t, blocks(authorities, certificateBlock), 2)
+	assert.NotContains(t, authorities, "PRIVATE KEY")
+
+	_, err = caBundle(authorities + encodeBlocks(certificateBlock, []byte("x")))
+	assert.EqualError(t, err, "its CERTIFICATE number 3 is damaged")
+	_, err = crlBundle(authorities)
+	assert.EqualError(t, err, "it holds no PEM block of type X509 CRL")
+}
