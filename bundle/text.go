@@ -23,6 +23,7 @@ type Text struct{ root *node }
 // lower. No node is empty, and every leaf but the last ends in a line break.
 type node struct {
 	size     int
+	breaks   int // line breaks
 	height   int
 	text     string
 	children []*node
@@ -40,7 +41,7 @@ func leaves(s string) []*node {
 				n = leafSize + i + 1
 			}
 		}
-		nodes = append(nodes, &node{size: n, text: s[:n]})
+		nodes = append(nodes, &node{size: n, breaks: strings.Count(s[:n], "\n"), text: s[:n]})
 		s = s[n:]
 	}
 	return nodes
@@ -53,7 +54,7 @@ func parents(nodes []*node) []*node {
 		n := len(nodes) / count
 		p := &node{height: nodes[0].height + 1, children: nodes[:n:n]}
 		for _, c := range p.children {
-			p.size += c.size
+			p.size, p.breaks = p.size+c.size, p.breaks+c.breaks
 		}
 		up, nodes = append(up, p), nodes[n:]
 	}
@@ -148,6 +149,46 @@ func (t Text) LineStart(offset int) int {
 	}
 	start, leaf := t.leafAt(offset)
 	return start + strings.LastIndexByte(leaf.text[:offset-start], '\n') + 1
+}
+
+// LinesBefore returns the number of line breaks before offset.
+func (t Text) LinesBefore(offset int) (lines int) {
+	n := t.root
+	if offset >= t.Len() {
+		if n == nil {
+			return 0
+		}
+		return n.breaks
+	}
+	for n.height > 0 {
+		i := 0
+		for ; offset >= n.children[i].size; i++ {
+			offset, lines = offset-n.children[i].size, lines+n.children[i].breaks
+		}
+		n = n.children[i]
+	}
+	return lines + strings.Count(n.text[:offset], "\n")
+}
+
+// LineOffset returns the offset that follows the given number of line breaks, or
+// the length if there are fewer.
+func (t Text) LineOffset(lines int) (offset int) {
+	n := t.root
+	if n == nil || lines > n.breaks {
+		return t.Len()
+	}
+	for n.height > 0 {
+		i := 0
+		for ; lines > n.children[i].breaks; i++ {
+			offset, lines = offset+n.children[i].size, lines-n.children[i].breaks
+		}
+		n = n.children[i]
+	}
+	rest := n.text
+	for range lines {
+		_, rest, _ = strings.Cut(rest, "\n")
+	}
+	return offset + n.size - len(rest)
 }
 
 // leafAt returns the leaf that holds offset, or the last one, and its offset.

@@ -39,6 +39,8 @@ func TestTextBehavesLikeAString(t *testing.T) {
 			require.True(t, text.Equal(bundle.NewText(want)))
 			at := r.IntN(len(want) + 1)
 			require.Equal(t, strings.LastIndexByte(want[:at], '\n')+1, text.LineStart(at))
+			require.Equal(t, strings.Count(want[:at], "\n"), text.LinesBefore(at))
+			require.Equal(t, text.LineStart(at), text.LineOffset(text.LinesBefore(at)))
 
 			old := history[r.IntN(len(history))]
 			was, edits := old.String(), text.EditsFrom(old)

@@ -2,9 +2,9 @@ package value
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"strconv"
-	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -13,8 +13,11 @@ import (
 type Origin struct {
 	// Value is a *T of a [ResourceType], or a map[string]any.
 	Value any
-	// Sum identifies the JSON. The caller of [Decode] sets it.
-	Sum [2]uint64
+	// Type is the resource type, or nil.
+	Type reflect.Type
+	// Serial is unique to a value that will never change, and otherwise 0. The
+	// caller of [Decode] sets it.
+	Serial uint64
 }
 
 // Decode reads an object, which must be valid JSON, as a *T if t is a
@@ -29,26 +32,38 @@ func Decode(json string, t reflect.Type) (*Origin, error) {
 	if err := decodeStruct(root, p.Elem(), StructOf(t)); err != nil {
 		return nil, err
 	}
-	o := &Origin{Value: p.Interface()}
+	o := &Origin{Value: p.Interface(), Type: t}
 	*(**Origin)(p.UnsafePointer()) = o // the hidden first field
 	return o, nil
 }
 
-// IsResourcePointer reports whether t points to a [ResourceType].
-func IsResourcePointer(t reflect.Type) bool {
-	return t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct && t.Elem().NumField() > 0 &&
-		t.Elem().Field(0).Type == reflect.TypeFor[*Origin]()
-}
-
-// OriginOf returns the origin of p, a pointer to a [ResourceType], or nil if p
-// was not made by [Decode], as a copy of such a value is not.
-func OriginOf(p unsafe.Pointer) *Origin {
-	if p == nil {
+// OriginOf returns the origin of the pointer v, or nil if it was not made by
+// [Decode], as a pointer to a copy of such a value is not.
+func OriginOf(v reflect.Value) *Origin {
+	elem := v.Elem()
+	if elem.Kind() != reflect.Struct || elem.NumField() == 0 || elem.Field(0).Type() != reflect.TypeFor[*Origin]() {
 		return nil
 	}
-	if o := *(**Origin)(p); o != nil && reflect.ValueOf(o.Value).UnsafePointer() == p {
+	if o := *(**Origin)(v.UnsafePointer()); o != nil && reflect.ValueOf(o.Value).UnsafePointer() == v.UnsafePointer() {
 		return o
 	}
+	return nil
+}
+
+// Overwrite gives o.Value, in place, the content of other JSON.
+func (o *Origin) Overwrite(json string) error {
+	other, err := Decode(json, o.Type)
+	if err != nil {
+		return err
+	}
+	if m, ok := o.Value.(map[string]any); ok {
+		clear(m)
+		maps.Copy(m, other.Value.(map[string]any))
+		return nil
+	}
+	p := reflect.ValueOf(o.Value)
+	p.Elem().Set(reflect.ValueOf(other.Value).Elem())
+	*(**Origin)(p.UnsafePointer()) = o
 	return nil
 }
 

@@ -3,7 +3,9 @@ package syntax
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -14,7 +16,12 @@ const (
 )
 
 // A Source is the text of one template.
-type Source struct{ Name, Text string }
+type Source struct {
+	Name, Text string
+
+	once       sync.Once
+	lineStarts []int
+}
 
 // A Pos is a place in a template.
 type Pos struct {
@@ -28,10 +35,19 @@ func (p Pos) Position() Pos { return p }
 // Locate returns the line and the column, both from 1, and the line's text.
 // Columns count runes.
 func (p Pos) Locate() (line, column int, text string) {
-	before := p.Source.Text[:p.Offset]
-	start := strings.LastIndexByte(before, '\n') + 1
-	text, _, _ = strings.Cut(p.Source.Text[start:], "\n")
-	return strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[start:]) + 1, strings.TrimSuffix(text, "\r")
+	s := p.Source
+	s.once.Do(func() {
+		s.lineStarts = []int{0}
+		for i := range len(s.Text) {
+			if s.Text[i] == '\n' {
+				s.lineStarts = append(s.lineStarts, i+1)
+			}
+		}
+	})
+	line, _ = slices.BinarySearch(s.lineStarts, p.Offset+1)
+	start := s.lineStarts[line-1]
+	text, _, _ = strings.Cut(s.Text[start:], "\n")
+	return line, utf8.RuneCountInString(s.Text[start:p.Offset]) + 1, strings.TrimSuffix(text, "\r")
 }
 
 // An Error is a fault in a template, found while it is loaded or run.

@@ -1,0 +1,141 @@
+package eval
+
+import (
+	"context"
+	"sync"
+
+	"github.com/platen-ingress/platen/k8sstore"
+	"github.com/platen-ingress/platen/templating/internal/memo"
+	"github.com/platen-ingress/platen/templating/internal/syntax"
+)
+
+// A Session renders a program again and again, each time redoing only what its
+// changed inputs affect.
+type Session struct {
+	program *Program
+	// thorough makes a region of every turn of every loop.
+	thorough bool
+	// committing admits one committing render at a time. It shares mu with the
+	// previews until the moment at which it commits.
+	committing sync.Mutex
+	mu         sync.RWMutex
+	cache      *memo.Cache
+	stores     []k8sstore.Reader
+	generation int32
+}
+
+// A Report says how a session's render went.
+type Report struct {
+	// Repaired says that only the regions in Ran were looked at.
+	Repaired bool
+	Ran      []memo.Rerun
+	Reused   int
+}
+
+// NewSession returns a session that has rendered nothing. thorough is for tests.
+func (p *Program) NewSession(thorough bool) *Session { return &Session{program: p, thorough: thorough} }
+
+// Reset forgets all earlier renders.
+func (s *Session) Reset() {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cache, s.stores = nil, nil
+}
+
+// Run renders. If commit is set and it succeeds, the next render starts from it.
+func (s *Session) Run(ctx context.Context, in *Input, commit bool) (*Result, Report, *syntax.Error) {
+	if commit {
+		s.committing.Lock()
+		defer s.committing.Unlock()
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.program.limits.Time)
+	defer cancel()
+	for repair := true; ; repair = false {
+		a := s.attempt(ctx, in, repair)
+		if a.fault != nil && !a.repaired {
+			return nil, Report{}, a.fault
+		}
+		if a.result == nil {
+			continue // a fault in a repair may not be the first that a render meets
+		}
+		report := Report{Repaired: a.repaired}
+		if report.Ran, report.Reused = a.run.Report(); commit {
+			s.commit(a, in)
+		}
+		return a.result, report, nil
+	}
+}
+
+type attempt struct {
+	cache      *memo.Cache
+	generation int32
+	run        *Run
+	repaired   bool
+	result     *Result
+	fault      *syntax.Error
+}
+
+func (s *Session) attempt(ctx context.Context, in *Input, repair bool) attempt {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	a := attempt{cache: s.cache, generation: s.program.generation.Load()}
+	cold := a.cache == nil || a.generation != s.generation
+	if cold {
+		a.cache = memo.NewCache(s.thorough)
+	}
+	r := s.program.newRun(ctx, in, a.cache.NewPass())
+	r.everyLoop, a.run = s.thorough, r
+	var aborted any
+	a.fault, aborted = r.guarded(func() {
+		if !cold {
+			s.markChanges(r)
+		}
+		if repair {
+			a.repaired = true
+			if texts, emitted, ok := r.Repair(); ok {
+				a.result = &Result{texts, emitted}
+				return
+			}
+			a.repaired = false
+		}
+		a.result = r.renderAll()
+	})
+	if abort, ok := aborted.(memo.Abort); ok {
+		a.cache.Learn(abort)
+	}
+	return a
+}
+
+func (s *Session) markChanges(r *Run) {
+	for i, store := range s.program.stores {
+		old, now := s.stores[i], r.in.Stores[i]
+		if old == nil && now == nil {
+			continue
+		}
+		var keys [][]string
+		differ, known := now.(k8sstore.Differ)
+		if known = known && old != nil; known {
+			keys, known = differ.ChangedKeys(old)
+		}
+		if !known {
+			r.StoreReplaced(i, store.Name)
+		}
+		for _, key := range keys {
+			r.StoreChanged(i, store.Name, key)
+		}
+	}
+	r.AskAgain()
+}
+
+func (s *Session) commit(a attempt, in *Input) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a.repaired {
+		a.run.CommitRepair()
+	} else {
+		a.run.Commit()
+	}
+	s.cache, s.generation, s.stores = a.cache, a.generation, in.Stores
+}
