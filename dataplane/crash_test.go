@@ -162,10 +162,12 @@ func TestSuccessorTakesOverWithoutAReload(t *testing.T) {
 func TestFilesArePlacedEvenIfHAProxyIsDown(t *testing.T) {
 	t.Parallel()
 	p, a := newPod(t, haproxytest.Oldest(t), connectLocal), echo(t)
+	p.apply(dataplane.ModeReload)
 	p.Kill()
 	p.route("web", a)
-	_, err := p.try(dataplane.Request{})
+	_, err := p.try(dataplane.Request{Verify: true})
 	require.ErrorContains(t, err, "reaching HAProxy")
+	require.NoError(t, p.transport.Close())
 	haproxytest.StartIn(t, p.binary, p.Dir)
 	assert.Equal(t, a, p.get(t, "web.test", "/").from)
 }

@@ -15,8 +15,8 @@ type Plan struct {
 	// Reasons explain the mode to a person, and hold no secret. There are at
 	// most eight; if there were more, the last counts the rest.
 	Reasons []string
-	// NeedsCheck is false if only servers and comments change, which cannot
-	// make a configuration invalid without the worker saying so.
+	// NeedsCheck is false if only comments and servers change, and no server
+	// has a setting that is new to its backend. `haproxy -c` can then be spared.
 	NeedsCheck bool
 }
 

@@ -139,6 +139,14 @@ func TestPlanForConfigurations(t *testing.T) {
 	}
 }
 
+func TestANewServerSettingNeedsACheck(t *testing.T) {
+	const from = "backend b\n server a 10.0.0.1:80 maxconn 5\n"
+	for keywords, want := range map[string]bool{"maxconn 5 weight 256 disabled": false, "maxconn unlimited": true, "weight 257": true, "ssl": true} {
+		got := new(dataplane.Planner).Plan(configOf(from), configOf(from+" server b 10.0.0.2:80 "+keywords+"\n"), v34)
+		assert.Equal(t, want, got.NeedsCheck, keywords)
+	}
+}
+
 func TestMovingABackendMattersOnlyAcrossDefaults(t *testing.T) {
 	filler := strings.Repeat("# filler\n", 1000)
 	config := func(parts ...string) bundle.Bundle { return configOf(strings.Join(parts, filler)) }

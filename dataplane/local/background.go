@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	watchInterval = 500 * time.Millisecond
+	watchInterval   = 500 * time.Millisecond
+	maxRestoreDelay = 30 * time.Second
 
 	// A flush waits flushRest times as long as the last one took, so that
 	// flushing takes a small share of the time however large the files are.
@@ -25,8 +26,8 @@ const (
 func (p *Pod) watch(ctx context.Context) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
-	// After a failure, as many ticks pass as had before, and one more.
-	owed, skip, backoff := false, 0, 0
+	var retryAt time.Time
+	backoff := watchInterval
 	for {
 		select {
 		case <-ctx.Done():
@@ -36,16 +37,15 @@ func (p *Pod) watch(ctx context.Context) {
 		if p.lock(ctx) != nil {
 			return
 		}
-		owed = (p.identify(ctx) || owed) && p.machine.Doubt != "" && p.machine.Running != nil
-		if skip--; owed && skip <= 0 {
+		switch p.identify(ctx); {
+		case !p.restarted || p.machine.Running == nil:
+			backoff = watchInterval
+		case time.Now().After(retryAt):
 			if err := p.restore(ctx); err != nil && ctx.Err() == nil {
 				p.options.Logger.Error("Cannot bring HAProxy back to its configuration", "error", err)
-				backoff = min(2*backoff+1, 60)
-				skip = backoff
+				backoff = min(2*backoff, maxRestoreDelay)
+				retryAt = time.Now().Add(backoff)
 			}
-		}
-		if !owed {
-			skip, backoff = 0, 0
 		}
 		// The turn is given up between deletes, so that no change waits for many.
 		for p.worker != nil && p.worker.Reap(ctx) {

@@ -94,7 +94,7 @@ func (d *driver) Reload(ctx context.Context, b bundle.Bundle) error {
 	if err != nil {
 		return err
 	}
-	d.worker = worker.New(d.master, d.options.Dir, loaded)
+	d.worker, d.restarted = worker.New(d.master, d.options.Dir, loaded), false
 	return d.store.SetAhead(false)
 }
 

@@ -77,6 +77,8 @@ type Pod struct {
 	machine converge.Machine
 	worker  *worker.Worker // nil until one has answered
 	process *process       // nil unless a supervised HAProxy was started
+	// restarted says that the worker is not ours, until a reload makes it so.
+	restarted bool
 	// ahead says that the worker has changes that the files lack.
 	ahead bool
 	// changes counts the runtime changes that call for `haproxy -c`, and
@@ -205,24 +207,24 @@ func (p *Pod) checked(d dataplane.Deployment) bool {
 		p.worker != nil && d.CheckedBy.Series() == p.worker.Version.Series())
 }
 
-// identify finds out which worker runs, and reports whether it is one that we
-// did not start and whose configuration we therefore do not know.
-func (p *Pod) identify(ctx context.Context) (stranger bool) {
+// identify finds out which worker runs. One that we did not start is in doubt,
+// unless a predecessor's files say that they describe it.
+func (p *Pod) identify(ctx context.Context) {
 	if p.options.Supervise && p.process == nil {
-		return false
+		return
 	}
 	found, err := p.master.Worker(ctx)
 	switch {
 	case p.process.exited():
-		p.machine.Doubt = "HAProxy ended"
-		return true
+		p.machine.Doubt, p.restarted = "HAProxy ended", true
+		return
 	case err != nil || p.worker != nil && p.worker.ID == found.ID:
-		return false
+		return
 	}
 	p.worker = worker.New(p.master, p.options.Dir, found)
 	if p.machine.Running != nil {
-		p.machine.Doubt = "HAProxy was restarted or reloaded by somebody else"
-		return true
+		p.machine.Doubt, p.restarted = "HAProxy was restarted or reloaded by somebody else", true
+		return
 	}
 	p.disk.Lock()
 	defer p.disk.Unlock()
@@ -233,7 +235,6 @@ func (p *Pod) identify(ctx context.Context) (stranger bool) {
 			p.machine.Doubt = "the worker differs from its files"
 		}
 	}
-	return false
 }
 
 // verify repairs the files and the worker's maps. For anything else it leaves
@@ -250,10 +251,16 @@ func (p *Pod) verify(ctx context.Context, result *dataplane.Result) error {
 	}
 	drift, reload, err := p.worker.Verify(ctx, p.machine.Running)
 	result.Drift = append(result.Drift, drift...)
-	if reload {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil:
+		// Failing here would keep new files from an HAProxy that needs them to start.
+		p.machine.Doubt = "the worker cannot be inspected: " + err.Error()
+	case reload:
 		p.machine.Doubt = fmt.Sprintf("drift: %s %s differs in the worker", drift[0].Kind, drift[0].Name)
 	}
-	return err
+	return nil
 }
 
 // Bundle returns what the Pod last applied or, before that, what its files

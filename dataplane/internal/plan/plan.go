@@ -53,8 +53,8 @@ type Plan struct {
 	Ops []Op
 	// Quiet lists the changes that the worker need not hear of.
 	Quiet []string
-	// NeedsCheck is false if only servers and comments change. The worker
-	// judges those itself as it takes them.
+	// NeedsCheck is false if only comments and servers change, and no server
+	// has a setting that is new to its backend.
 	NeedsCheck bool
 	// Next is the state after the operations.
 	Next *State

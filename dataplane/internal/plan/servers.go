@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
@@ -21,6 +22,7 @@ func (p *planner) servers(old, now proxy) {
 		p.reloadf("%s has two servers of one name", now.section)
 		return
 	}
+	p.NeedsCheck = p.NeedsCheck || hasNewSetting(old.servers, now.servers)
 	// `first` fills servers in order, and only the first backup is used. The
 	// worker keeps its order and puts new servers last.
 	position := -1
@@ -44,6 +46,29 @@ func (p *planner) servers(old, now proxy) {
 			p.delServer(old, s)
 		}
 	}
+}
+
+// hasNewSetting reports whether a server has a setting that HAProxy has not yet
+// seen in this backend, and so might refuse. Those that normally differ from one
+// endpoint to the next do not count.
+func hasNewSetting(old, now []Server) bool {
+	seen := map[Keyword]bool{}
+	for _, s := range old {
+		for _, k := range s.Keywords {
+			seen[k] = true
+		}
+	}
+	isNew := func(k Keyword) bool {
+		switch k.Name {
+		case "disabled", "cookie", "guid":
+			return false
+		case "weight":
+			weight, err := strconv.ParseUint(k.Value, 10, 16)
+			return err != nil || weight > 256
+		}
+		return !seen[k]
+	}
+	return slices.ContainsFunc(now, func(s Server) bool { return slices.ContainsFunc(s.Keywords, isNew) })
 }
 
 func (p *planner) serverOp(kind Kind, b proxy, s Server) {

@@ -158,6 +158,13 @@ func (m Master) Reload(ctx context.Context) (Worker, error) {
 	old, _ := m.Worker(ctx) // with no worker, any is new
 	// 2.6 drops the connection, so only the counters can tell how it went.
 	reply, _ := m.exchange(ctx, "reload\n")
+	// From 3.2 the master answers while a reload runs, which may be a predecessor's.
+	if strings.Contains(reply, "Another reload is still in progress") {
+		if err := pause(ctx); err != nil {
+			return Worker{}, err
+		}
+		return m.Reload(ctx)
+	}
 	if log, refused := strings.CutPrefix(reply, "Success=0"); refused {
 		return Worker{}, &ReloadError{Log: strings.TrimLeft(log, "-\n")}
 	}
@@ -170,10 +177,17 @@ func (m Master) Reload(ctx context.Context) (Worker, error) {
 		if worker, err := m.Worker(ctx); err == nil && worker.ID != old.ID {
 			return worker, nil
 		}
-		select {
-		case <-ctx.Done():
-			return Worker{}, fmt.Errorf("waiting for the reload: %w", context.Cause(ctx))
-		case <-time.After(pollInterval):
+		if err := pause(ctx); err != nil {
+			return Worker{}, err
 		}
+	}
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for the reload: %w", context.Cause(ctx))
+	case <-time.After(pollInterval):
+		return nil
 	}
 }
