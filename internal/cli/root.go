@@ -22,6 +22,7 @@ func newRootCommand() *cobra.Command {
   platen serve -f manifests/`,
 		Version: version.String(),
 	}
+	root.AddCommand(newRenderCommand())
 	root.AddCommand(newVersionCommand())
 	root.AddCommand(newAgentCommand())
 	root.AddCommand(newCRDsCommand())
