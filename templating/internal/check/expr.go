@@ -133,8 +133,11 @@ func (c *Checker) selector(x *syntax.Selector, base *ir.Node) *ir.Node {
 			return &ir.Node{Op: ir.Field, Pos: x.Pos, Type: f.Type, Name: f.GoName, Index: f.Index, Args: []*ir.Node{base}}
 		}
 		for _, f := range shape.Fields {
-			if names = append(names, f.JSONName, f.GoName); value.GoName(x.Name) == x.Name {
-				slices.Reverse(names[len(names)-2:]) // of two that are as near, suggest the user's style
+			// Suggest a name in the style that the user wrote.
+			if value.GoName(x.Name) == x.Name {
+				names = append(names, f.GoName)
+			} else {
+				names = append(names, f.JSONName)
 			}
 		}
 	}
