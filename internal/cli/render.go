@@ -87,7 +87,11 @@ func (f *renderFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 	for _, warning := range in.Warnings {
 		fmt.Fprintln(stderr, "warning:", warning)
 	}
-	out, err := renderOnce(ctx, in, version, base, stderr)
+	var checker *dataplane.Checker
+	if f.check {
+		checker = &dataplane.Checker{Binary: f.haproxy, BaseDir: base}
+	}
+	out, err := renderOnce(ctx, in, version, base, checker, stderr)
 	if err != nil {
 		return err
 	}
@@ -96,11 +100,6 @@ func (f *renderFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 	}
 	for _, e := range out.Events {
 		fmt.Fprintf(stderr, "warning: %s %s/%s: %s: %s\n", e.Kind, e.Namespace, e.Name, e.Reason, e.Message)
-	}
-	if f.check {
-		if err := (dataplane.Checker{Binary: f.haproxy, BaseDir: base}).Check(ctx, out.Bundle); err != nil {
-			return err
-		}
 	}
 	if f.out != "" {
 		if err := writeTree(base, in.Spec.Dataplane, out.Bundle); err != nil {
@@ -136,19 +135,28 @@ func targetVersion(ctx context.Context, binary, asked string) (capabilities.Vers
 	return version, err
 }
 
-// renderOnce compiles and renders the inputs. Its errors are ready to print.
-func renderOnce(ctx context.Context, in *input.Inputs, version capabilities.Version, base string, log io.Writer) (*render.Output, error) {
+// renderOnce compiles and renders the inputs and, if checker is not nil, has
+// HAProxy judge the result. Its errors are ready to print.
+func renderOnce(ctx context.Context, in *input.Inputs, version capabilities.Version, base string, checker *dataplane.Checker, log io.Writer) (*render.Output, error) {
 	renderer, err := render.New(in.Spec, render.Options{Schemas: in.Schemas})
 	if err != nil {
 		return nil, errors.New(templating.Describe(err))
 	}
 	fetcher := httpfetch.New(httpfetch.Options{Logger: slog.New(slog.NewTextHandler(log, nil))})
 	defer fetcher.Close()
-	out, err := renderer.Render(ctx, render.Input{
-		Stores: in.Readers(), Capabilities: capabilities.For(version), BaseDir: base, HTTP: fetcher.Preview(),
-	})
+	renderInput := render.Input{Stores: in.Readers(), Capabilities: capabilities.For(version), BaseDir: base, HTTP: fetcher.Preview()}
+	out, err := renderer.Render(ctx, renderInput)
 	if err != nil {
 		return nil, errors.New(templating.Describe(err))
 	}
-	return out, nil
+	if checker == nil {
+		return out, nil
+	}
+	err = checker.Check(ctx, out.Bundle)
+	if refusal, ok := errors.AsType[*dataplane.ValidationError](err); ok && refusal.Line > 0 {
+		if _, trace, traceErr := renderer.Trace(ctx, renderInput); traceErr == nil && refusal.Line <= len(trace.Lines[refusal.File]) {
+			err = fmt.Errorf("%w\n  that line comes from %s", err, trace.Lines[refusal.File][refusal.Line-1].Position)
+		}
+	}
+	return out, err
 }
