@@ -28,5 +28,6 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newCRDsCommand())
 	root.AddCommand(newConfigCommand())
 	root.AddCommand(newDoctorCommand())
+	root.AddCommand(newValidateCommand())
 	return root
 }

@@ -53,6 +53,8 @@ type Inputs struct {
 	Overrides []merge.Override
 	// Default is set if Config is the embedded default.
 	Default bool
+	// Resources describes every resource type that has a schema.
+	Resources *schema.Set
 	// Bundled has the names of the embedded libraries that Config refers to.
 	Bundled map[string]bool
 	// Stores has a snapshot for each watch, by alias.

@@ -50,6 +50,7 @@ func misspeltKind(m files.Manifest) string {
 
 func configure(sources []*files.File, schemas *schema.Set, opts Options) (*setup, error) {
 	s := &setup{schemas: schemas.Clone()}
+	s.Resources = s.schemas
 	var configs []*merge.Config
 	var available []*merge.Library
 	var errs []error

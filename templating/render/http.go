@@ -7,6 +7,7 @@ import (
 
 	"github.com/open2b/scriggo/native"
 
+	"github.com/platen-ingress/platen/internal/fetchdecl"
 	"github.com/platen-ingress/platen/internal/value"
 	"github.com/platen-ingress/platen/templating/internal/eval"
 	"github.com/platen-ingress/platen/templating/internal/memo"
@@ -23,7 +24,7 @@ type Fetcher interface {
 }
 
 // ErrFatalFetch marks a failure of a [Fetcher] that no template may ignore.
-var ErrFatalFetch = errors.New("http.Fetch failed")
+var ErrFatalFetch = fetchdecl.ErrFatal
 
 var errNoFetcher = errors.New("http.Fetch is turned off here")
 
