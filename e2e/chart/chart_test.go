@@ -88,6 +88,17 @@ func config(t *testing.T, from objects) merge.Spec {
 	return c.Spec
 }
 
+func TestValidatePasses(t *testing.T) {
+	haproxy, err := rig.HAProxy("3.4")
+	kubetest.Require(t, err)
+	out, err := helmTemplate(t, "")
+	require.NoError(t, err)
+	cmd := exec.CommandContext(t.Context(), rig.Program("platen"), "validate", "-f", "-", "--haproxy", haproxy)
+	cmd.Stdin = strings.NewReader(out)
+	report, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", report)
+}
+
 func TestLibrariesEqualTheEmbeddedOnes(t *testing.T) {
 	rendered := render(t, allLibraries)
 	spec := config(t, rendered)
