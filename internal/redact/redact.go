@@ -17,12 +17,18 @@ var (
 	userPassword = regexp.MustCompile(`(\buser[ \t]+` + word + `(?:[ \t]+groups[ \t]+` + word + `)?[ \t]+(?:insecure-)?password[ \t]+)` + word)
 	statsAuth    = regexp.MustCompile(`(\bstats[ \t]+auth[ \t]+[^\s:]*:)` + word)
 	cryptHash    = regexp.MustCompile(`\$(?:1|2[abxy]|5|6|7|y|gy|apr1)\$[./0-9A-Za-z=$]{16,}`)
+	privateKey   = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`)
 )
 
-// Config masks the passwords of userlists and of "stats auth", and anything
-// else that looks like a crypt(3) hash. It keeps every line in its place, so it
-// serves for whole configurations, for diffs and for messages that quote them.
+// Config masks the passwords of userlists and of "stats auth", and anything else
+// that looks like a crypt(3) hash or a private key. It keeps every line in its
+// place, so it serves for whole files, for diffs and for messages that quote them.
 func Config(text string) string {
+	if strings.Contains(text, "PRIVATE KEY-----") {
+		text = privateKey.ReplaceAllStringFunc(text, func(key string) string {
+			return Mask + strings.Repeat("\n", strings.Count(key, "\n"))
+		})
+	}
 	if !strings.Contains(text, "password") && !strings.Contains(text, "auth") && !strings.Contains(text, "$") {
 		return text
 	}

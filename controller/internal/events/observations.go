@@ -19,9 +19,6 @@ type Cause struct {
 	Since time.Time
 }
 
-// Caused returns c. It makes the events that embed a Cause recognisable.
-func (c Cause) Caused() Cause { return c }
-
 // Rendered reports a render that was meant for deployment.
 type Rendered struct {
 	Cause
@@ -90,8 +87,8 @@ type PodApplied struct{ dataplane.PodStatus }
 // FleetChanged says that pods were added to the fleet or removed from it.
 type FleetChanged struct{}
 
-// FleetReviewed counts the pods, and those that serve the newest output.
-type FleetReviewed struct{ Size, Converged int }
+// FleetReviewed gives the state of all the leader's pods.
+type FleetReviewed struct{ Pods []dataplane.PodStatus }
 
 // An AdmissionResult is the webhook's answer.
 type AdmissionResult string

@@ -1,0 +1,147 @@
+// Package debug serves the health probes, and the pages under /debug/ that show
+// the inside of the process to those who are on its machine.
+package debug
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/platen-ingress/platen/controller/internal/commentator"
+)
+
+const defaultEvents = 100
+
+// Options say what the pages show.
+type Options struct {
+	// Vars returns the variables of the moment, by name. Each value is computed
+	// only when it is asked for, and shown as JSON with credentials masked.
+	Vars func() map[string]func() any
+	// Events supplies /debug/events.
+	Events *commentator.Commentator
+}
+
+type pages struct {
+	Options
+	started time.Time
+}
+
+// Handler serves /debug/vars, /debug/events and /debug/pprof/ to loopback
+// clients.
+func Handler(opts Options) http.Handler {
+	p := pages{opts, time.Now()}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /debug/vars", p.list)
+	mux.HandleFunc("GET /debug/vars/{$}", p.list)
+	mux.HandleFunc("GET /debug/vars/{name}", p.variable)
+	mux.HandleFunc("GET /debug/events", p.events)
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !fromThisMachine(r) {
+			writeError(w, http.StatusForbidden, "the debug pages answer only on loopback, at localhost or an IP address; try kubectl port-forward")
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// fromThisMachine also looks at the host, or a web page could have a local
+// browser read the pages by pointing its own name at 127.0.0.1.
+func fromThisMachine(r *http.Request) bool {
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	if err != nil || !peer.Addr().IsLoopback() {
+		return false
+	}
+	host, _, err := net.SplitHostPort(r.Host)
+	if err != nil {
+		host = strings.Trim(r.Host, "[]")
+	}
+	return host == "localhost" || net.ParseIP(host) != nil
+}
+
+func (p pages) vars() map[string]func() any {
+	vars := map[string]func() any{
+		"uptime": func() any {
+			up := time.Since(p.started)
+			return map[string]any{"started": p.started, "uptime_seconds": up.Seconds(), "uptime": up.Round(time.Second).String()}
+		},
+		"events": func() any { return p.Events.Recent(defaultEvents, 0) },
+	}
+	maps.Copy(vars, p.Vars())
+	gather := func(skip ...string) func() any {
+		parts := maps.Clone(vars)
+		return func() any {
+			values := map[string]any{}
+			for name, value := range parts {
+				if !slices.Contains(skip, name) {
+					values[name] = value()
+				}
+			}
+			return values
+		}
+	}
+	vars["all"], vars["state"] = gather(), gather("config", "rendered", "validated", "auxfiles", "events")
+	return vars
+}
+
+func (p pages) list(w http.ResponseWriter, _ *http.Request) {
+	names := slices.Sorted(maps.Keys(p.vars()))
+	writeJSON(w, http.StatusOK, map[string]any{"paths": names, "count": len(names)})
+}
+
+func (p pages) variable(w http.ResponseWriter, r *http.Request) {
+	compute, ok := p.vars()[r.PathValue("name")]
+	if !ok {
+		writeError(w, http.StatusNotFound, fmt.Sprintf("no variable %q; /debug/vars lists them", r.PathValue("name")))
+		return
+	}
+	value, err := masked(compute())
+	if err != nil {
+		writeError(w, http.StatusInternalServerError, err.Error())
+		return
+	}
+	if field := r.URL.Query().Get("field"); field != "" {
+		if value, err = pick(value, field); err != nil {
+			writeError(w, http.StatusBadRequest, err.Error())
+			return
+		}
+	}
+	writeJSON(w, http.StatusOK, value)
+}
+
+func (p pages) events(w http.ResponseWriter, r *http.Request) {
+	limit, limitErr := strconv.ParseUint(cmp.Or(r.URL.Query().Get("limit"), strconv.Itoa(defaultEvents)), 10, 31)
+	id, idErr := strconv.ParseUint(cmp.Or(r.URL.Query().Get("correlation_id"), "0"), 10, 64)
+	if limitErr != nil || idErr != nil {
+		writeError(w, http.StatusBadRequest, "limit and correlation_id are whole numbers")
+		return
+	}
+	entries := append([]commentator.Entry{}, p.Events.Recent(int(limit), id)...)
+	writeJSON(w, http.StatusOK, map[string]any{"events": entries, "count": len(entries)})
+}
+
+func writeError(w http.ResponseWriter, code int, message string) {
+	writeJSON(w, code, map[string]string{"error": message})
+}
+
+func writeJSON(w http.ResponseWriter, code int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(code)
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	_ = out.Encode(value) // the client may have gone
+}

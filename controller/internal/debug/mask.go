@@ -1,0 +1,57 @@
+package debug
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/platen-ingress/platen/internal/redact"
+	"github.com/platen-ingress/platen/templating/jsonpath"
+)
+
+// credentialKey matches the names under which users put credentials in free-form
+// settings such as extraContext.
+var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|secret|token|credential|api_?key|private_?key|authorization)s?$`)
+
+// masked returns v as plain JSON values, without anything that looks secret.
+func masked(v any) (any, error) {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	var plain any
+	if err := json.Unmarshal(data, &plain); err != nil {
+		return nil, err
+	}
+	return mask(plain, false), nil
+}
+
+func mask(v any, secret bool) any {
+	switch v := v.(type) {
+	case string:
+		if secret {
+			return redact.Mask
+		}
+		return redact.Config(v)
+	case []any:
+		for i := range v {
+			v[i] = mask(v[i], secret)
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = mask(v[key], credentialKey.MatchString(key))
+		}
+	}
+	return v
+}
+
+// pick selects part of a value by a JSONPath, with or without kubectl's braces.
+// Where there is nothing it gives nil.
+func pick(v any, field string) (any, error) {
+	path, err := jsonpath.Parse(strings.TrimSuffix(strings.TrimPrefix(field, "{"), "}"))
+	if err != nil {
+		return nil, fmt.Errorf("field: %w", err)
+	}
+	return path.Get(v), nil
+}

@@ -1,0 +1,133 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/platen-ingress/platen/controller/internal/events"
+	"github.com/platen-ingress/platen/controller/internal/webhook"
+	"github.com/platen-ingress/platen/internal/redact"
+	"github.com/platen-ingress/platen/k8sstore"
+	"github.com/platen-ingress/platen/templating"
+	"github.com/platen-ingress/platen/templating/render"
+)
+
+// Admit implements [webhook.Admitter]. It judges the object among all that has
+// been observed, with rejected changes at their last good revision.
+func (p *Pipeline) Admit(ctx context.Context, proposal webhook.Proposal) (warnings []string, err error) {
+	object, err := k8sstore.NewObject(proposal.Object)
+	if err != nil {
+		return nil, err
+	}
+	subject := &render.Subject{Namespace: object.Namespace(), Name: object.Name()}
+	covered := false
+	for _, alias := range slices.Sorted(maps.Keys(p.cfg.Spec.WatchedResources)) {
+		if w := p.cfg.Spec.WatchedResources[alias]; w.APIVersion == proposal.APIVersion && w.Resources == proposal.Resource {
+			subject.Stores, covered = append(subject.Stores, alias), covered || w.EnableValidationWebhook
+		}
+	}
+	if !covered {
+		return nil, webhook.ErrUnwatched
+	}
+
+	for {
+		s := p.state.Load()
+		warnings, err = p.admitOnce(ctx, s, object, subject)
+		if _, invalid := errors.AsType[*liveFault](err); !invalid || !p.awaitIsolation(ctx, s) {
+			break
+		}
+	}
+	if fault, invalid := errors.AsType[*liveFault](err); invalid {
+		return nil, fmt.Errorf("%w: the objects that exist already are invalid: %w", webhook.ErrNoVerdict, fault.err)
+	}
+	if _, failed := errors.AsType[*Error](err); failed && !isRefusal(err) {
+		return nil, fmt.Errorf("%w: %w", webhook.ErrNoVerdict, err)
+	}
+	if fault, ok := errors.AsType[*templating.RenderError](err); ok {
+		return nil, errors.New(redact.Config(fault.Message))
+	}
+	return warnings, err
+}
+
+// A liveFault says that the inputs fail without the proposal too.
+type liveFault struct{ err error }
+
+func (f *liveFault) Error() string { return f.err.Error() }
+
+func (p *Pipeline) admitOnce(ctx context.Context, s *state, object *k8sstore.Object, subject *render.Subject) ([]string, error) {
+	queued := time.Now()
+	select {
+	case p.admissions <- struct{}{}:
+		defer func() { <-p.admissions }()
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w: too many objects are being checked", webhook.ErrNoVerdict)
+	case <-p.done:
+		return nil, fmt.Errorf("%w: %w", webhook.ErrNoVerdict, errStopped)
+	}
+	p.cfg.Bus.Publish(events.AdmissionQueued{Wait: time.Since(queued)})
+
+	p.mu.Lock()
+	latest := p.latest
+	p.mu.Unlock()
+	if latest == nil {
+		return nil, fmt.Errorf("%w: the stores have not synced", webhook.ErrNoVerdict)
+	}
+	live := s.held.admitted(latest)
+	readers, err := p.overlay(live, object, subject.Stores)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", webhook.ErrNoVerdict, err)
+	}
+	r := p.prepare(live, s.current, p.content.Preview())
+	r.read(readers)
+	r.input.Admission = subject
+	if err = p.judge(ctx, r, s.verified, events.Admission); !isRefusal(err) {
+		var warnings []string
+		for _, w := range r.warnings {
+			warnings = append(warnings, redact.Config(w.String()))
+		}
+		return warnings, err
+	}
+
+	without := p.prepare(live, s.current, p.content.Preview())
+	switch liveErr := p.judge(ctx, without, s.verified, events.Admission); {
+	case !isRefusal(liveErr):
+		return nil, err
+	case r.output != nil && without.output != nil && r.output.Equal(without.output.Bundle):
+		return nil, nil // it changes nothing, so it makes nothing worse
+	default:
+		return nil, &liveFault{liveErr}
+	}
+}
+
+// overlay returns the readers of in with object applied to the named stores.
+func (p *Pipeline) overlay(in inputs, object *k8sstore.Object, aliases []string) (_ map[string]k8sstore.Reader, err error) {
+	readers := in.readers()
+	for _, alias := range aliases {
+		switch s, ok := in[alias]; {
+		case !ok:
+			return nil, fmt.Errorf("store %s has not synced", alias)
+		case s.view == nil:
+			readers[alias] = s.snapshot.With(object)
+		default:
+			if readers[alias], err = k8sstore.Overlay(s.reader, p.cfg.Spec.StoreOptions(alias), object); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return readers, nil
+}
+
+// awaitIsolation waits for somebody else's bad object to be held, and reports
+// whether it is worth judging again.
+func (p *Pipeline) awaitIsolation(ctx context.Context, since *state) bool {
+	for s := since; s.failure == nil && p.await(ctx, s) == nil; {
+		if s = p.state.Load(); !maps.EqualFunc(s.held, since.held, func(a, b hold) bool { return a.do.New == b.do.New }) || !s.busy {
+			return true
+		}
+	}
+	return false
+}
