@@ -1,0 +1,77 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/platen-ingress/platen/controller/internal/commentator"
+	"github.com/platen-ingress/platen/controller/internal/debug"
+)
+
+var errStarting = errors.New("the inputs are not served yet")
+
+// newAdmin returns the function that serves the admin pages until its context ends.
+func (s *server) newAdmin(listener net.Listener, commentary *commentator.Commentator) func(context.Context) {
+	mux := http.NewServeMux()
+	mux.Handle("GET /livez", debug.Probe(func(context.Context) map[string]debug.Component { return nil }))
+	mux.Handle("GET /healthz", debug.Probe(s.health))
+	mux.Handle("GET /readyz", debug.Probe(s.readiness))
+	mux.Handle("GET /metrics", s.metrics.Handler())
+	mux.Handle("/debug/", debug.Handler(debug.Options{Vars: s.vars, Events: commentary}))
+	server := &http.Server{
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	return func(ctx context.Context) {
+		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+		if err := server.Serve(listener); ctx.Err() == nil {
+			s.log.Error("The admin address no longer answers", "error", err)
+		}
+	}
+}
+
+func (s *server) health(ctx context.Context) map[string]debug.Component {
+	s.mu.Lock()
+	it := cmp.Or(s.running, s.loading)
+	components := map[string]debug.Component{"files": debug.Noted(s.inputErr), "config": debug.Noted(s.configErr)}
+	s.mu.Unlock()
+	if it != nil {
+		components["render"] = debug.Noted(it.pipeline.Failure())
+		components["validators"] = debug.Critical(it.pipeline.Health(ctx))
+	}
+	return components
+}
+
+// readiness asks no listener of HAProxy's, since a template need not have any.
+func (s *server) readiness(context.Context) map[string]debug.Component {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running == nil {
+		return map[string]debug.Component{"haproxy": debug.Critical(errStarting)}
+	}
+	return map[string]debug.Component{"haproxy": debug.Critical(nil)}
+}
+
+func (s *server) vars() map[string]func() any {
+	s.mu.Lock()
+	it := cmp.Or(s.running, s.loading)
+	s.mu.Unlock()
+	if it == nil {
+		return nil
+	}
+	vars := it.pipeline.Vars()
+	vars["effectiveConfigResolution"] = func() any {
+		r := it.resolution
+		versions := map[string]string{}
+		for alias, w := range r.Spec.WatchedResources {
+			versions[alias] = w.APIVersion
+		}
+		return map[string]any{"versions": versions, "droppedWatches": r.DroppedWatches, "strippedSnippets": r.StrippedSnippets, "strippedTests": r.StrippedTests}
+	}
+	return vars
+}

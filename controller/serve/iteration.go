@@ -1,0 +1,93 @@
+package serve
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/platen-ingress/platen/controller/internal/pipeline"
+	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/internal/input"
+	"github.com/platen-ingress/platen/merge"
+)
+
+// An iteration is the life of one configuration. The methods of nil do nothing.
+type iteration struct {
+	resolution *merge.Resolution
+	pipeline   *pipeline.Pipeline
+	end        func()
+	endTerm    func() // nil unless it has HAProxy
+}
+
+// begin starts a pipeline for c, which renders but does not deploy yet.
+func (s *server) begin(ctx context.Context, c *candidate) (*iteration, error) {
+	cfg := pipeline.Config{
+		Spec: c.Spec, Renderer: c.renderer, BaseDir: s.opts.StateDir,
+		ExtraContext: merge.LayerContext(c.Spec.TemplatingSettings.ExtraContext, map[string]any{
+			"binds":             map[string]any{"http": s.opts.HTTP, "https": s.opts.HTTPS, "status": "unix@" + s.statusSocket},
+			"allowLocalTargets": true, // without a cluster, that is where the backends are
+		}),
+		Binary: s.opts.HAProxy, BinaryVersion: s.version, Bus: s.bus, Logger: s.log.Logger,
+	}
+	if s.running != nil {
+		cfg.Previous = s.running.pipeline
+	}
+	p, err := pipeline.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	it := &iteration{resolution: c.Resolution, pipeline: p, end: start(ctx, p.Run)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.loading = it
+	it.feed(s.inputs)
+	return it, nil
+}
+
+// feed passes on the stores. While a newer configuration is on its way, or has
+// been refused, it passes those that the two watch alike.
+func (it *iteration) feed(in *input.Inputs) {
+	if it == nil {
+		return
+	}
+	stores := make(map[string]pipeline.Store, len(in.Stores))
+	for alias, snapshot := range in.Stores {
+		if in.Resolution == it.resolution || sameWatch(alias, in.Spec, it.resolution.Spec) {
+			stores[alias] = pipeline.Store{Snapshot: snapshot}
+		}
+	}
+	it.pipeline.Update(stores)
+}
+
+func sameWatch(alias string, a, b *merge.Spec) bool {
+	x, y := a.WatchedResources[alias], b.WatchedResources[alias]
+	return x.APIVersion == y.APIVersion && x.Resources == y.Resources && reflect.DeepEqual(a.StoreOptions(alias), b.StoreOptions(alias))
+}
+
+// lead gives HAProxy to it, as a fleet of one that is paced by its settings.
+func (s *server) lead(ctx context.Context, it *iteration) {
+	it.endTerm = start(ctx, func(ctx context.Context) {
+		fleet := dataplane.NewFleet(pipeline.FleetOptions(it.resolution.Spec, s.bus))
+		defer fleet.Close()
+		fleet.Add("local", borrowed{s.haproxy})
+		it.pipeline.Lead(ctx, fleet, 1)
+	})
+}
+
+// A borrowed transport outlives the fleet that uses it.
+type borrowed struct{ dataplane.Transport }
+
+func (borrowed) Close() error { return nil }
+
+func (it *iteration) resign() {
+	if it != nil && it.endTerm != nil {
+		it.endTerm()
+		it.endTerm = nil
+	}
+}
+
+func (it *iteration) stop() {
+	if it != nil {
+		it.resign()
+		it.end()
+	}
+}
