@@ -35,6 +35,12 @@ func (s *server) begin(ctx context.Context, c *candidate) (*iteration, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.running == nil {
+		// What an earlier run left in the state folder keeps its generated certificate.
+		if left, err := s.haproxy.Bundle(ctx); err == nil && left.Config.Len() > 0 {
+			p.Adopt(left)
+		}
+	}
 	it := &iteration{resolution: c.Resolution, pipeline: p, end: start(ctx, p.Run)}
 	s.mu.Lock()
 	defer s.mu.Unlock()

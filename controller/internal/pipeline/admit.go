@@ -23,11 +23,11 @@ func (p *Pipeline) Admit(ctx context.Context, proposal webhook.Proposal) (warnin
 	if err != nil {
 		return nil, err
 	}
-	subject := &render.Subject{Namespace: object.Namespace(), Name: object.Name()}
+	var aliases []string
 	covered := false
 	for _, alias := range slices.Sorted(maps.Keys(p.cfg.Spec.WatchedResources)) {
 		if w := p.cfg.Spec.WatchedResources[alias]; w.APIVersion == proposal.APIVersion && w.Resources == proposal.Resource {
-			subject.Stores, covered = append(subject.Stores, alias), covered || w.EnableValidationWebhook
+			aliases, covered = append(aliases, alias), covered || w.EnableValidationWebhook
 		}
 	}
 	if !covered {
@@ -36,7 +36,7 @@ func (p *Pipeline) Admit(ctx context.Context, proposal webhook.Proposal) (warnin
 
 	for {
 		s := p.state.Load()
-		warnings, err = p.admitOnce(ctx, s, object, subject)
+		warnings, err = p.admitOnce(ctx, s, object, aliases)
 		if _, invalid := errors.AsType[*liveFault](err); !invalid || !p.awaitIsolation(ctx, s) {
 			break
 		}
@@ -58,7 +58,7 @@ type liveFault struct{ err error }
 
 func (f *liveFault) Error() string { return f.err.Error() }
 
-func (p *Pipeline) admitOnce(ctx context.Context, s *state, object *k8sstore.Object, subject *render.Subject) ([]string, error) {
+func (p *Pipeline) admitOnce(ctx context.Context, s *state, object *k8sstore.Object, aliases []string) ([]string, error) {
 	queued := time.Now()
 	select {
 	case p.admissions <- struct{}{}:
@@ -77,13 +77,11 @@ func (p *Pipeline) admitOnce(ctx context.Context, s *state, object *k8sstore.Obj
 		return nil, fmt.Errorf("%w: the stores have not synced", webhook.ErrNoVerdict)
 	}
 	live := s.held.admitted(latest)
-	readers, err := p.overlay(live, object, subject.Stores)
+	r := p.prepare(live, s.current, p.content.Preview())
+	err := p.overlay(r, object, aliases)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", webhook.ErrNoVerdict, err)
 	}
-	r := p.prepare(live, s.current, p.content.Preview())
-	r.read(readers)
-	r.input.Admission = subject
 	if err = p.judge(ctx, r, s.verified, events.Admission); !isRefusal(err) {
 		var warnings []string
 		for _, w := range r.warnings {
@@ -103,22 +101,27 @@ func (p *Pipeline) admitOnce(ctx context.Context, s *state, object *k8sstore.Obj
 	}
 }
 
-// overlay returns the readers of in with object applied to the named stores.
-func (p *Pipeline) overlay(in inputs, object *k8sstore.Object, aliases []string) (_ map[string]k8sstore.Reader, err error) {
-	readers := in.readers()
+// overlay makes r the render that admits object to the named stores. Their
+// selectors make it an addition, an update, a removal or nothing.
+func (p *Pipeline) overlay(r *revision, object *k8sstore.Object, aliases []string) (err error) {
+	r.input.Admission = &render.Subject{Namespace: object.Namespace(), Name: object.Name()}
 	for _, alias := range aliases {
-		switch s, ok := in[alias]; {
-		case !ok:
-			return nil, fmt.Errorf("store %s has not synced", alias)
-		case s.view == nil:
-			readers[alias] = s.snapshot.With(object)
-		default:
-			if readers[alias], err = k8sstore.Overlay(s.reader, p.cfg.Spec.StoreOptions(alias), object); err != nil {
-				return nil, err
+		s, ok := r.inputs[alias]
+		if !ok {
+			return fmt.Errorf("store %s has not synced", alias)
+		}
+		after := s.snapshot.With(object)
+		if after.Get(object.ID()) == nil && s.snapshot.Get(object.ID()) == nil {
+			continue
+		}
+		r.input.Admission.Stores, r.input.Stores[alias] = append(r.input.Admission.Stores, alias), after
+		if s.view != nil { // the snapshot would keep only a stub of it
+			if r.input.Stores[alias], err = k8sstore.Overlay(s.reader, p.cfg.Spec.StoreOptions(alias), object); err != nil {
+				return err
 			}
 		}
 	}
-	return readers, nil
+	return nil
 }
 
 // awaitIsolation waits for somebody else's bad object to be held, and reports
