@@ -23,6 +23,7 @@ func newRootCommand() *cobra.Command {
 		Version: version.String(),
 	}
 	root.AddCommand(newRenderCommand())
+	root.AddCommand(newServeCommand())
 	root.AddCommand(newVersionCommand())
 	root.AddCommand(newAgentCommand())
 	root.AddCommand(newCRDsCommand())
