@@ -29,7 +29,7 @@ func TestManualNamesExactlyTheMetrics(t *testing.T) {
 	require.NoError(t, err)
 	names := New(events.NewBus()).names
 	var listed []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `(platen_\\w+)").FindAllSubmatch(manual, -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `(platen_\\w+)[^ ]*` ").FindAllSubmatch(manual, -1) {
 		listed = append(listed, string(row[1]))
 	}
 	assert.ElementsMatch(t, names, listed)

@@ -9,7 +9,7 @@ import (
 )
 
 // maxRisks bounds what a checkpoint remembers while nothing confirms it.
-const maxRisks = 1 << 16
+const maxRisks = 4096
 
 // A checkpoint is a revision that is known to be good, with the way back to it
 // that keeps later moves of servers.
@@ -18,20 +18,22 @@ type checkpoint struct {
 	risks []risk
 }
 
-// A risk is a revision that changed more than servers.
+// A risk is a revision that could be refused.
 type risk struct {
 	serial  uint64
 	changes []change
+	// serversOnly marks one that only a pod could object to.
+	serversOnly bool
 }
 
 // follow notes that r has replaced previous.
-func (c *checkpoint) follow(previous, r *revision, changes []change, risky bool) {
+func (c *checkpoint) follow(previous, r *revision, k risk, risky bool) {
 	switch {
 	case c.good == nil:
 	case len(c.risks) >= maxRisks:
 		*c = checkpoint{}
 	case risky:
-		c.risks = append(c.risks, risk{r.serial, changes})
+		c.risks = append(c.risks, k)
 	case c.good == previous:
 		c.good = r
 	}
@@ -146,6 +148,7 @@ func (l *loop) rollBack(c checkpoint, reason string) (undone []change) {
 	if l.leading() {
 		l.term.served = checkpoint{}
 		l.term.fleet.Revert(refused.deployment.ID, l.term.send(r))
+		l.term.sent += " reverted" // the next deployment must reach the pods that stayed
 	}
 	l.announce()
 	return undone

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/dataplane"
@@ -141,11 +142,10 @@ func (l *loop) reviewFleet() {
 		outcome.Err = &Error{StageDeploy, len(refusals) > 0, errors.Join(failures...)}
 		count.failure = outcome.Err.Error()
 	}
-	if t.reported == count {
-		return
+	if t.reported != count {
+		t.reported = count
+		l.cfg.Bus.Publish(outcome)
 	}
-	t.reported = count
-	l.cfg.Bus.Publish(outcome)
 
 	switch {
 	case count.converged > 0:
@@ -166,6 +166,10 @@ func (l *loop) podsRefused(err error) {
 	// A fault that the check can find is better left to the gate and its search.
 	if len(served.risks) == 0 || len(l.gate.verified.risks) > 0 {
 		return
+	}
+	// Servers are suspected only if nothing else has changed.
+	if others := slices.DeleteFunc(slices.Clone(served.risks), func(k risk) bool { return k.serversOnly }); len(others) > 0 {
+		served.risks = others
 	}
 	revoked := l.revokeContent(refused, err)
 	undone := shelf{}

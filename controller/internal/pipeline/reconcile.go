@@ -176,9 +176,10 @@ func (l *loop) accept(r *revision, changes []change, plan dataplane.Plan, checke
 	l.deploy()
 
 	// The traffic is on its way; the rest is bookkeeping.
-	l.gate.verified.follow(previous, r, changes, plan.NeedsCheck)
+	k := risk{r.serial, changes, !plan.NeedsCheck}
+	l.gate.verified.follow(previous, r, k, plan.NeedsCheck)
 	if l.term != nil {
-		l.term.served.follow(previous, r, changes, plan.NeedsCheck)
+		l.term.served.follow(previous, r, k, plan.Mode != dataplane.ModeNone)
 	}
 	if checked {
 		l.verify(r)

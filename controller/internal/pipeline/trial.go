@@ -117,6 +117,7 @@ func (l *loop) land(t *trial) {
 	l.seed, l.legacy = nil, nil
 	l.accept(t.rendered, nil, dataplane.Plan{Mode: dataplane.ModeReload, NeedsCheck: true}, true)
 	l.publishHolds()
+	l.plan(l.current, l.current) // so that the planner reads it all now, not at the first change
 }
 
 // repropose puts the changes that passed on top of what is in force by now. It
