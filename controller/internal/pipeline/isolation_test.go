@@ -207,7 +207,7 @@ func TestRandomChangesConverge(t *testing.T) {
 			}
 			slices.Sort(bad)
 			s := h.p.state.Load()
-			return slices.Equal(h.held(), bad) && !s.busy && s.current.inputs["endpoints"].snapshot == h.stores["endpoints"].Snapshot &&
+			return slices.Equal(h.held(), bad) && !s.busy && len(s.current.inputs["endpoints"].snapshot.Changes(h.stores["endpoints"].Snapshot)) == 0 &&
 				h.serving() == textOf(s.current.output.Bundle) && !strings.Contains(h.serving(), "\n(")
 		})
 	}
