@@ -22,11 +22,8 @@ type iteration struct {
 func (s *server) begin(ctx context.Context, c *candidate) (*iteration, error) {
 	cfg := pipeline.Config{
 		Spec: c.Spec, Renderer: c.renderer, BaseDir: s.opts.StateDir,
-		ExtraContext: merge.LayerContext(c.Spec.TemplatingSettings.ExtraContext, map[string]any{
-			"binds":             map[string]any{"http": s.opts.HTTP, "https": s.opts.HTTPS, "status": "unix@" + s.statusSocket},
-			"allowLocalTargets": true, // without a cluster, that is where the backends are
-		}),
-		Binary: s.opts.HAProxy, BinaryVersion: s.version, Bus: s.bus, Logger: s.log.Logger,
+		ExtraContext: s.extraContext(c.Spec),
+		Binary:       s.opts.HAProxy, BinaryVersion: s.version, Bus: s.bus, Logger: s.log.Logger,
 	}
 	if s.running != nil {
 		cfg.Previous = s.running.pipeline
@@ -36,7 +33,7 @@ func (s *server) begin(ctx context.Context, c *candidate) (*iteration, error) {
 		return nil, err
 	}
 	if s.running == nil {
-		// What an earlier run left in the state folder keeps its generated certificate.
+		// What an earlier run left in the state folder is what templates see as current.
 		if left, err := s.haproxy.Bundle(ctx); err == nil && left.Config.Len() > 0 {
 			p.Adopt(left)
 		}
@@ -47,6 +44,18 @@ func (s *server) begin(ctx context.Context, c *candidate) (*iteration, error) {
 	s.loading = it
 	it.feed(s.inputs)
 	return it, nil
+}
+
+func (s *server) extraContext(spec *merge.Spec) map[string]any {
+	ours := map[string]any{
+		"binds":             map[string]any{"http": s.opts.HTTP, "https": s.opts.HTTPS, "status": "unix@" + s.statusSocket},
+		"allowLocalTargets": true, // without a cluster, that is where the backends are
+	}
+	theirs := spec.TemplatingSettings.ExtraContext
+	if certificate, _ := theirs["defaultCertificate"].(map[string]any); certificate["seed"] == nil || certificate["seed"] == "" {
+		ours["defaultCertificate"] = map[string]any{"seed": s.seed}
+	}
+	return merge.LayerContext(theirs, ours)
 }
 
 // feed passes on the stores. While a newer configuration is on its way, or has

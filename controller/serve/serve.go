@@ -6,6 +6,7 @@ package serve
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -78,6 +79,8 @@ type server struct {
 	haproxy *local.Pod
 	// statusSocket is where the templates are told to put their status frontend.
 	statusSocket string
+	// seed is the secret from which the templates derive a self-signed key.
+	seed string
 	// changed tells the supervisor to look at the inputs again.
 	changed chan struct{}
 
@@ -115,6 +118,9 @@ func Run(ctx context.Context, opts Options) (err error) {
 		return fmt.Errorf("state folder %s: %w", s.opts.StateDir, err)
 	}
 	defer func() { err = errors.Join(err, s.haproxy.Close()) }()
+	if s.seed, err = lastingSeed(filepath.Join(s.opts.StateDir, ".seed")); err != nil {
+		return err
+	}
 
 	commentary := commentator.New(s.bus, s.log.Logger)
 	defer start(context.WithoutCancel(ctx), s.metrics.Run, commentary.Run, s.gate.Run, s.newReporter(), s.newAdmin(admin, commentary))()
@@ -190,6 +196,15 @@ func (s *server) makeFolders() (scratch string, err error) {
 		s.statusSocket = filepath.Join(scratch, "status.sock")
 	}
 	return scratch, nil
+}
+
+// lastingSeed returns the random text in a file, which it makes if need be.
+func lastingSeed(path string) (string, error) {
+	if kept, err := os.ReadFile(path); err == nil && len(kept) > 0 {
+		return string(kept), nil
+	}
+	seed := rand.Text()
+	return seed, os.WriteFile(path, []byte(seed), 0o600)
 }
 
 // start runs each function in a goroutine. stop ends their context, and waits.

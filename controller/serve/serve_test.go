@@ -101,7 +101,7 @@ func TestFaultyConfigurationsLeaveTheLastGoodOne(t *testing.T) {
 		{strings.Replace(good, "i.metadata.name ", "i.metadata.nmae ", 1), `haproxy\.cfg:10:\d+: .*nmae.*\n(.*\n)*.*\^`},
 		{good + `      {{ fail("not today") }}`, `haproxy\.cfg:12:\d+: .*not today`},
 		{good + "        no-such-keyword\n", `haproxy\.cfg:\d+.*no-such-keyword`},
-		{good + "        bind " + taken.Addr().String(), taken.Addr().String()},
+		{good + "        bind " + taken.Addr().String() + "\n", taken.Addr().String()},
 		{good + "  validationTests: {greets: {assertions: [{type: contains, pattern: absent}]}}", `test greets: `},
 	} {
 		s.write("config.yaml", fault.config)

@@ -12,7 +12,7 @@ import (
 
 // credentialKey matches the names under which users put credentials in free-form
 // settings such as extraContext.
-var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|secret|token|credential|api_?key|private_?key|authorization)s?$`)
+var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|secret|seed|token|credential|api_?key|private_?key|authorization)s?$`)
 
 // masked returns v as plain JSON values, without anything that looks secret.
 func masked(v any) (any, error) {

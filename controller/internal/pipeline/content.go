@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,7 +11,12 @@ import (
 )
 
 // settling is the state of the background work on fetched content.
-type settling struct{ running, again bool }
+type settling struct {
+	running, again bool
+	// news says that a fetch has ended since the last run began, and undecided that
+	// the last run left content pending.
+	news, undecided bool
+}
 
 // settleContent has pending content validated, and then renders again.
 func (l *loop) settleContent() {
@@ -21,7 +27,8 @@ func (l *loop) settleContent() {
 	if l.observed == nil {
 		return
 	}
-	l.settling.running = true
+	news := l.settling.news
+	l.settling = settling{running: true}
 	// Changes that are stalled count, since it may be they that need the content.
 	in, after := l.held.admitted(l.observed), l.predecessor()
 	l.spawn(func() func(*loop) {
@@ -32,22 +39,22 @@ func (l *loop) settleContent() {
 			}
 			return err
 		})
-		return func(l *loop) { l.contentSettled(in, verdict, err) }
+		return func(l *loop) { l.contentSettled(in, news, verdict, err) }
 	})
 }
 
-func (l *loop) contentSettled(in inputs, verdict httpfetch.Verdict, err error) {
+func (l *loop) contentSettled(in inputs, news bool, verdict httpfetch.Verdict, err error) {
 	for _, r := range verdict.Rejected {
 		l.cfg.Bus.Publish(events.HTTPContentRejected{URL: r.URL, Err: r.Err})
 	}
 	again := l.settling.again
-	l.settling = settling{}
+	l.settling = settling{news: l.settling.news, undecided: err != nil}
 	switch {
 	case len(verdict.Accepted) > 0:
 		l.unstall("fetched content")
-	case err == nil && l.failure != nil:
+	case news && err == nil && l.failure != nil:
 		l.unstall("failed fetch") // the templates may no longer need it
-	case isRefusal(err) && l.current == nil && l.trial == nil:
+	case isRefusal(err) && l.current == nil && l.trial == nil && errors.Is(l.failure, httpfetch.ErrUnavailable):
 		// No render gets far enough to show a bad object until the content is
 		// accepted, and the content cannot pass until that object is held.
 		r := l.prepare(in, l.predecessor(), l.content.Deploy())

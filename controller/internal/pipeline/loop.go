@@ -88,6 +88,7 @@ func (l *loop) run() {
 		case <-l.retries.due:
 			l.retryHeld()
 		case <-l.content.Changed():
+			l.settling.news = true
 			l.settleContent()
 		case <-drift.C:
 			l.checkDrift()

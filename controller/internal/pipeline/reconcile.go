@@ -139,6 +139,9 @@ func (l *loop) render(p proposal) (*revision, error) {
 	if l.ctx.Err() == nil {
 		l.cfg.Bus.Publish(events.Rendered{Cause: p.cause, Cold: !l.cached, Duration: time.Since(r.input.Now), Err: err})
 	}
+	if r.content.lacking.Load() || l.settling.undecided {
+		l.settleContent() // what is pending may pass with these inputs
+	}
 	if err != nil {
 		return r, err
 	}
