@@ -26,6 +26,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newServeCommand())
 	root.AddCommand(newVersionCommand())
 	root.AddCommand(newAgentCommand())
+	root.AddCommand(newControllerCommand())
 	root.AddCommand(newCRDsCommand())
 	root.AddCommand(newConfigCommand())
 	root.AddCommand(newDoctorCommand())

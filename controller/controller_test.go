@@ -1,0 +1,215 @@
+package controller
+
+import (
+	"encoding/base64"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/inspect"
+	"github.com/platen-ingress/platen/internal/kube"
+)
+
+// It is not parallel, so that the goroutines which it finds are its own.
+func TestTwentyReloadsLeakNothing(t *testing.T) {
+	s := newScene(t)
+	beforeStart := goleak.IgnoreCurrent()
+	p := s.install()
+	s.apply(page, "name", "a", "text", "one")
+	s.serves("/a", "one")
+
+	var settled int
+	for i := range 20 {
+		greeting := fmt.Sprint("hello-", i)
+		s.apply(library, "greeting", greeting, "revision", greeting)
+		// Every other reload needs new stores, and a new fleet.
+		varied := strings.Replace(config, "10ms", fmt.Sprint(10+i/2, "ms"), 1)
+		s.apply(varied, "store", []string{"full", "on-demand"}[i/2%2])
+		s.serves("/", greeting)
+		if i == 1 {
+			settled = runtime.NumGoroutine()
+		}
+	}
+	s.verdict("^Valid ")
+	assert.Equal(t, "200 one", s.fetch("/a"))
+	assert.Equal(t, "[\"first\",0]", s.field(kube.Leases, "platen-leader", "spec.[holderIdentity,leaseTransitions]"))
+	assert.Eventually(t, func() bool { return runtime.NumGoroutine() < settled+10 }, patience, poll, "goroutines pile up while it runs")
+
+	p.stop()
+	s.stopAgent()
+	s.client.Close()
+	assert.EventuallyWithT(t, func(c *assert.CollectT) { assert.NoError(c, goleak.Find(beforeStart)) }, patience, poll)
+}
+
+func TestStartWaitsForAGoodConfig(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	p := s.run("first", "TRACE")
+	s.until(p.page("/healthz"), `(?s)^503 .*HAProxyTemplateConfig scene-\d+/pages does not exist`)
+	assert.Regexp(t, "^200 ", p.page("/livez")())
+
+	s.apply(config)
+	s.verdict("^Invalid LoadGateFailed .*base")
+	s.apply(library, "greeting", "{{ nonsense }}")
+	s.verdict("^Invalid LoadGateFailed greeting:1:4: .*nonsense")
+	assert.Regexp(t, "^503 ", p.page("/readyz")())
+	assert.Equal(t, "absent", s.field(kube.Leases, "platen-leader", "spec"), "it would keep a working replica from leading")
+
+	s.apply(library, "greeting", "hello")
+	s.serves("/", "hello")
+	s.verdict("^Valid ValidationSucceeded")
+	s.until(p.page("/readyz"), "^200 ")
+	s.await(api.Libraries, "base", "metadata.ownerReferences.#.name", `^\["pages"\]$`)
+	assert.Contains(t, p.page("/debug/vars/effectiveConfigResolution")(), "rule-notices")
+
+	shown := p.logged() + p.page("/debug/vars/all")()
+	assert.NotContains(t, shown, "first-password")
+	assert.NotContains(t, shown, base64.StdEncoding.EncodeToString([]byte("first-password\n")))
+}
+
+func TestTheLastGoodConfigServes(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	p := s.install()
+	stillWorks := func(text string) {
+		t.Helper()
+		s.apply(page, "name", "a", "text", text)
+		s.serves("/a", text)
+		assert.Equal(t, "200 edited", s.fetch("/"))
+		assert.Regexp(t, "^200 ", p.page("/readyz")())
+	}
+	s.apply(library, "greeting", "edited")
+	s.serves("/", "edited")
+
+	s.apply(library, "greeting", "torn", "revision", "r2")
+	s.verdict("^Invalid ConfigInvalid .*r2")
+	stillWorks("torn")
+	require.NoError(t, s.client.Delete(t.Context(), api.Libraries.Ref(s.namespace, "base"), ""))
+	s.apply(config)
+	s.verdict("^Invalid ConfigInvalid .*base")
+	stillWorks("deleted")
+	s.apply(library, "greeting", "too many words")
+	s.verdict("^Invalid HAProxyValidationFailed")
+	stillWorks("refused")
+	s.apply(library, "greeting", "mended")
+	s.apply(strings.Replace(config, "1ms", "soon", 1))
+	s.verdict("^Invalid ConfigInvalid .*minDeploymentInterval")
+	stillWorks("misspelt")
+
+	s.apply(config + "  logging: {level: debug}\n")
+	s.serves("/", "mended")
+	s.verdict("^Valid ")
+	s.apply(page, "name", "b", "text", "bad")
+	s.until(s.events, "ConfigMap b InputRejected .*bad text")
+	assert.Contains(t, p.logged(), "level=DEBUG")
+
+	require.NoError(t, s.client.Delete(t.Context(), api.Configs.Ref(s.namespace, "pages"), ""))
+	s.until(p.page("/healthz"), "(?s)^200 .*does not exist")
+	s.apply(page, "name", "a", "text", "orphaned")
+	s.serves("/a", "orphaned")
+}
+
+func TestAnOptionalCRDComesAndGoes(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.install()
+	s.apply(noticeCRD)
+	notices := kube.Resource{APIVersion: s.namespace + ".example.com/v1", Plural: "notices", Kind: "Notice", Namespaced: true}
+	const notice = "apiVersion: $namespace.example.com/v1\nkind: Notice\nmetadata: {name: note}\nspec: {text: noticed}\n"
+	require.Eventually(t, func() bool { return s.tryApply(notice) == nil }, patience, poll)
+	s.serves("/notice", "noticed")
+	s.await(notices, "note", "status.state", "^deployed$")
+	s.until(s.events, "Notice note Noticed noticed")
+
+	s.apply(notice + "status: {state: overwritten}")
+	s.await(notices, "note", "status.state", "^deployed$")
+
+	require.NoError(t, s.client.Delete(t.Context(), kube.CRDs.Ref("", "notices."+s.namespace+".example.com"), ""))
+	s.serves("/notice", "none")
+}
+
+func TestAnotherReplicaTakesOverWhereTheLeaderLeftOff(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	first := s.install()
+	s.apply(library, "greeting", "later")
+	s.serves("/", "later")
+	s.apply(page, "name", "a", "text", "one")
+	s.serves("/born", "hello-")
+	s.await(configMaps, "count", "data.pages", "^1$")
+
+	// The agent has not been restarted, so it knows only the old password.
+	s.apply(secret, "password", "second-password")
+	s.apply(page, "name", "a", "text", "two")
+	s.serves("/a", "two")
+	s.stopAgent()
+	s.startAgent()
+	s.apply(page, "name", "a", "text", "three")
+	s.serves("/a", "three")
+
+	second := s.run("second", "")
+	s.until(second.page("/readyz"), "^200 ")
+	assert.Equal(t, "first", s.field(kube.Leases, "platen-leader", "spec.holderIdentity"))
+	first.stop()
+	s.apply(page, "name", "b", "text", "four")
+	s.serves("/b", "four")
+	assert.Equal(t, "200 hello-", s.fetch("/born"), "currentFiles come from the first leader")
+	s.await(configMaps, "count", "data.pages", "^2$")
+}
+
+func TestDoctorAndViewSeeWhatIsPublished(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	_, err := inspect.Find(t.Context(), s.client, s.namespace, "")
+	require.ErrorContains(t, err, "has no HAProxyTemplateConfig")
+	s.apply(library)
+	s.apply(config)
+	in, err := inspect.Find(t.Context(), s.client, s.namespace, "")
+	require.NoError(t, err)
+	diagnosis := func() string {
+		var text strings.Builder
+		for _, f := range in.Diagnose(t.Context()) {
+			if f.Subject != "events" && !strings.Contains(f.Subject, "/") { // Events are those of all scenes
+				fmt.Fprintf(&text, "%s %s: %s\n", f.Severity, f.Subject, f.Message)
+			}
+		}
+		return text.String()
+	}
+	assert.Regexp(t, "^ok CRDs.*\nproblem config pages: no controller.*\nproblem leader.*\nproblem output.*\nproblem pod haproxy-0", diagnosis())
+
+	s.apply(page, "name", "a", "text", "one")
+	s.run("first", "")
+	s.until(diagnosis, `^(ok .*\n){5}$`)
+	text, err := in.Published(t.Context(), "", false)
+	require.NoError(t, err)
+	assert.Contains(t, text, "string hello if")
+	s.until(func() string { text, _ := in.Published(t.Context(), "pages.map", false); return text }, "/a one")
+	_, err = in.Published(t.Context(), "typo.map", false)
+	require.ErrorContains(t, err, "general/born.txt, maps/pages.map")
+	merged, err := in.Merged(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, merged.Spec.TemplateSnippets, 2)
+
+	s.stopAgent()
+	s.apply(page, "name", "a", "text", "two")
+	s.until(diagnosis, "problem pod haproxy-0: .*failed")
+}
+
+func TestTheAPIServerDemandsACompleteConfig(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	for cut, message := range map[string]string{
+		"  libraryRefs: [{name: base, revision: $revision}]\n": "haproxyConfig or libraryRefs is required",
+		"  podSelector: {matchLabels: {app: haproxy}}\n":       "podSelector is required",
+		config[strings.Index(config, "  watchedResources:"):]:  "watchedResources needs at least one entry",
+	} {
+		require.ErrorContains(t, s.tryApply(strings.Replace(config, cut, "", 1)), message)
+	}
+	require.ErrorContains(t, s.tryApply(library+"  podSelector: {matchLabels: {a: b}}\n"), "podSelector")
+}
