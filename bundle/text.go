@@ -253,11 +253,25 @@ func (n *node) splice(from, to int, with []*node) []*node {
 }
 
 // Update returns s as a Text that shares with t all the chunks it can. If s is
-// t's content, that is t itself.
+// t's content, that is t itself. The result holds on to no part of s.
 func (t Text) Update(s string) Text {
-	edits := diffLines(nil, 0, t.String(), s)
+	from, to, rest := 0, t.Len(), s
+	for chunk := range t.Chunks(0, to) {
+		if !strings.HasPrefix(rest, chunk) || !strings.HasSuffix(chunk, "\n") {
+			break
+		}
+		from, rest = from+len(chunk), rest[len(chunk):]
+	}
+	for to > from {
+		start, leaf := t.leafAt(to - 1)
+		if !strings.HasSuffix(rest, leaf.text) || !startsLine(rest, len(rest)-leaf.size) {
+			break
+		}
+		to, rest = start, rest[:len(rest)-leaf.size]
+	}
+	edits := diffLines(nil, from, t.Slice(from, to), rest)
 	if len(edits) > t.Len()/leafSize/4+4 {
-		return NewText(s)
+		return NewText(strings.Clone(s))
 	}
 	return t.Replace(edits...)
 }

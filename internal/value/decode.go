@@ -5,25 +5,34 @@ import (
 	"maps"
 	"reflect"
 	"strconv"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
 
-// An Origin ties a decoded resource to the JSON that it came from.
+// An Origin ties a decoded object to what it was decoded from.
 type Origin struct {
 	// Value is a *T of a [ResourceType], or a map[string]any.
 	Value any
 	// Type is the resource type, or nil.
 	Type reflect.Type
-	// Serial is unique to a value that will never change, and otherwise 0. The
-	// caller of [Decode] sets it.
-	Serial uint64
 }
+
+// A Stamp is the hidden first field of a [ResourceType].
+type Stamp struct {
+	// self tells the decoded value from a copy of it.
+	self unsafe.Pointer
+	// Serial is unique to an object that will never change, and otherwise 0.
+	Serial uint64
+	Origin *Origin
+}
+
+var stampType = reflect.TypeFor[Stamp]()
 
 // Decode reads an object, which must be valid JSON, as a *T if t is a
 // [ResourceType] and as a map[string]any if t is nil. Strings share the memory
 // of the JSON, and no slice has spare capacity.
-func Decode(json string, t reflect.Type) (*Origin, error) {
+func Decode(json string, t reflect.Type, serial uint64) (*Origin, error) {
 	root := gjson.Parse(json)
 	if t == nil {
 		return &Origin{Value: untyped(root)}, nil
@@ -33,26 +42,35 @@ func Decode(json string, t reflect.Type) (*Origin, error) {
 		return nil, err
 	}
 	o := &Origin{Value: p.Interface(), Type: t}
-	*(**Origin)(p.UnsafePointer()) = o // the hidden first field
+	*(*Stamp)(p.UnsafePointer()) = Stamp{p.UnsafePointer(), serial, o}
 	return o, nil
 }
 
-// OriginOf returns the origin of the pointer v, or nil if it was not made by
-// [Decode], as a pointer to a copy of such a value is not.
-func OriginOf(v reflect.Value) *Origin {
-	elem := v.Elem()
-	if elem.Kind() != reflect.Struct || elem.NumField() == 0 || elem.Field(0).Type() != reflect.TypeFor[*Origin]() {
-		return nil
+// IsStamped reports whether t is a [Stamp], or a [ResourceType], which starts with one.
+func IsStamped(t reflect.Type) bool {
+	return t == stampType || t.Kind() == reflect.Struct && t.NumField() > 0 && reflect.Zero(t).Field(0).Type() == stampType
+}
+
+// StampAt returns the stamp of the [ResourceType] at p. It is zero unless
+// [Decode] made that very value.
+func StampAt(p unsafe.Pointer) Stamp {
+	if p == nil || (*Stamp)(p).self != p {
+		return Stamp{}
 	}
-	if o := *(**Origin)(v.UnsafePointer()); o != nil && reflect.ValueOf(o.Value).UnsafePointer() == v.UnsafePointer() {
-		return o
+	return *(*Stamp)(p)
+}
+
+// StampOf is [StampAt] for any value.
+func StampOf(v reflect.Value) Stamp {
+	if v.Kind() != reflect.Pointer || !IsStamped(v.Type().Elem()) {
+		return Stamp{}
 	}
-	return nil
+	return StampAt(v.UnsafePointer())
 }
 
 // Overwrite gives o.Value, in place, the content of other JSON.
 func (o *Origin) Overwrite(json string) error {
-	other, err := Decode(json, o.Type)
+	other, err := Decode(json, o.Type, 0)
 	if err != nil {
 		return err
 	}
@@ -63,7 +81,7 @@ func (o *Origin) Overwrite(json string) error {
 	}
 	p := reflect.ValueOf(o.Value)
 	p.Elem().Set(reflect.ValueOf(other.Value).Elem())
-	*(**Origin)(p.UnsafePointer()) = o
+	*(*Stamp)(p.UnsafePointer()) = Stamp{self: p.UnsafePointer(), Origin: o}
 	return nil
 }
 

@@ -34,7 +34,7 @@ func ResourceType(s *schema.Schema) reflect.Type {
 		maps.Copy(meta.Properties, own.Properties)
 	}
 	root.Properties["metadata"] = meta
-	origin := reflect.StructField{Name: originField, PkgPath: hiddenPackage, Type: reflect.TypeFor[*Origin]()}
+	origin := reflect.StructField{Name: originField, PkgPath: hiddenPackage, Type: stampType}
 	return structType(&root, origin)
 }
 

@@ -14,9 +14,11 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/merge"
+	"github.com/platen-ingress/platen/statuspatch"
 	"github.com/platen-ingress/platen/templating"
 	"github.com/platen-ingress/platen/templating/internal/check"
 	"github.com/platen-ingress/platen/templating/internal/ir"
+	"github.com/platen-ingress/platen/templating/internal/memo"
 	"github.com/platen-ingress/platen/templating/pathresolver"
 )
 
@@ -79,6 +81,18 @@ func (r *Renderer) resolver(base string) *pathresolver.Resolver {
 	})
 }
 
+// A host is the state that this package's functions keep for one render.
+type host struct {
+	fetcher Fetcher
+	// The variants of the last status patch, and their hash.
+	lastKey      memo.Key
+	lastVariants map[statuspatch.Phase]map[string]any
+}
+
+type hostKey struct{}
+
+func hostOf(ctx context.Context) *host { return ctx.Value(hostKey{}).(*host) }
+
 // input turns in to the engine's input. The context carries the rest.
 func (r *Renderer) input(ctx context.Context, in Input) (context.Context, templating.Input) {
 	extra := in.ExtraContext
@@ -105,7 +119,7 @@ func (r *Renderer) input(ctx context.Context, in Input) (context.Context, templa
 	maps.Copy(vars, in.Vars)
 	stores := map[string]k8sstore.Reader{"controller.haproxy_pods": in.HAProxyPods}
 	maps.Copy(stores, in.Stores)
-	return context.WithValue(ctx, fetcherKey{}, in.HTTP), templating.Input{Stores: stores, Vars: vars, Now: in.Now}
+	return context.WithValue(ctx, hostKey{}, &host{fetcher: in.HTTP}), templating.Input{Stores: stores, Vars: vars, Now: in.Now}
 }
 
 func (s *Subject) value() map[string]any {

@@ -28,17 +28,11 @@ var ErrFatalFetch = fetchdecl.ErrFatal
 
 var errNoFetcher = errors.New("http.Fetch is turned off here")
 
-type (
-	fetcherKey struct{}
-	httpClient struct{}
-)
+type httpClient struct{}
 
 // probe asks the render's fetcher a question, now and before each later render.
 func probe(env native.Env, question string, ask func(context.Context, Fetcher) any) any {
-	put := func(ctx context.Context) any {
-		fetcher, _ := ctx.Value(fetcherKey{}).(Fetcher)
-		return ask(ctx, fetcher)
-	}
+	put := func(ctx context.Context) any { return ask(ctx, hostOf(ctx).fetcher) }
 	run := env.(*eval.Run)
 	answer := put(run.Context())
 	run.Probe(question, answer, func(p *memo.Pass) any { return put(p.Owner.(*eval.Run).Context()) })

@@ -2,7 +2,6 @@ package render
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/open2b/scriggo/native"
 
@@ -24,6 +23,14 @@ func statusPatch(env native.Env, args ...any) string {
 			panic(errors.New("statusPatch: the variants must be a map"))
 		}
 	}
+	// Many objects get the same status, and can share one copy of it.
+	made, h := hostOf(env.Context()), env.(*eval.Run).Hasher()
+	h.Any(variants)
+	key := h.Key()
+	same := key == made.lastKey && h.Complete()
+	if same {
+		variants = nil
+	}
 	var patch statuspatch.Patch
 	var err error
 	if len(args) == 2 {
@@ -32,8 +39,12 @@ func statusPatch(env native.Env, args ...any) string {
 		patch, err = statuspatch.New(value.String(args[0]), value.String(args[1]), value.String(args[2]), value.String(args[3]), variants)
 	}
 	if err != nil {
-		panic(fmt.Errorf("statusPatch: %w", err))
+		panic(err)
 	}
+	if same {
+		patch.Variants = made.lastVariants
+	}
+	made.lastKey, made.lastVariants = key, patch.Variants
 	templating.Emit(env, &patch)
 	return ""
 }
@@ -41,7 +52,7 @@ func statusPatch(env native.Env, args ...any) string {
 func recordEvent(env native.Env, resource any, reason, message string) string {
 	event, err := statuspatch.NewEvent(resource, reason, message)
 	if err != nil {
-		panic(fmt.Errorf("recordEvent: %w", err))
+		panic(err)
 	}
 	templating.Emit(env, event)
 	return ""

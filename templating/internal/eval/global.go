@@ -28,7 +28,7 @@ func (r *Run) defineGlobals() {
 				r.Borrow(reflect.ValueOf(v), g)
 			}
 		}
-		r.globals[i] = r.Define(numberedKey(globalKeys, i), v)
+		r.globals[i] = r.Define(v)
 	}
 }
 

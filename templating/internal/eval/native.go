@@ -40,6 +40,9 @@ func (r *Run) callImpure(n *ir.Node, name string) {
 	r.Probe("the result of "+name, nil, nil)
 }
 
+// reflectedWork is what a call by reflection costs, in other calls.
+const reflectedWork = 6
+
 // reflectedCall compiles the call of a Go func of any signature.
 func (c *compiler) reflectedCall(n *ir.Node) func(*frame) []reflect.Value {
 	nodes, callee := n.Args, func(*frame) reflect.Value { return n.Native.Func }
@@ -54,7 +57,7 @@ func (c *compiler) reflectedCall(n *ir.Node) func(*frame) []reflect.Value {
 		args = append(args, c.reflected(arg))
 	}
 	if len(args) < signature.NumIn() {
-		args = slices.Insert(args, slices.Index(slices.Collect(signature.Ins()), ir.Env), func(f *frame) reflect.Value { return reflect.ValueOf(f.r) })
+		args = slices.Insert(args, slices.Index(slices.Collect(signature.Ins()), ir.Env), func(f *frame) reflect.Value { return f.r.env })
 	}
 	return func(f *frame) []reflect.Value {
 		fn, values := callee(f), make([]reflect.Value, len(args))
@@ -64,6 +67,7 @@ func (c *compiler) reflectedCall(n *ir.Node) func(*frame) []reflect.Value {
 		if f.r.calling(n); !n.Native.Pure {
 			f.r.callImpure(n, n.Name)
 		}
+		f.r.Work += reflectedWork
 		results := callGo(fn, values)
 		if n.Native.Fresh {
 			f.r.bornUnlessAmong(results[0], values)

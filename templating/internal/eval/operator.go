@@ -212,7 +212,7 @@ func (r *Run) observeIdentity(p reflect.Value) {
 	if p.Kind() != reflect.Pointer || p.IsNil() {
 		return
 	}
-	if o := value.OriginOf(p); (o == nil || o.Serial == 0) && r.Write(p.UnsafePointer(), p.UnsafePointer()) != nil {
+	if value.StampOf(p).Serial == 0 && r.Write(p.UnsafePointer(), p.UnsafePointer()) != nil {
 		r.Taint(0, "it compares pointers")
 	}
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/platen-ingress/platen/templating/internal/check"
 	"github.com/platen-ingress/platen/templating/internal/ir"
-	"github.com/platen-ingress/platen/templating/internal/memo"
 	"github.com/platen-ingress/platen/templating/internal/syntax"
 )
 
@@ -46,7 +45,9 @@ type Program struct {
 	// Templates share their inputs with other renders until one is seen to write
 	// to them. From then on each render has copies of that store or variable.
 	copyStore, copyGlobal []atomic.Bool
-	// generation counts those changes, each of which outdates a session's cache.
+	// inSession says that a session keeps whichever decoded objects are needed again.
+	inSession atomic.Bool
+	// generation counts the stores that have come to be copied, each of which outdates a session's cache.
 	generation atomic.Int32
 }
 
@@ -106,11 +107,3 @@ func (p *Program) late(site *ir.Site, name string) (*function, *syntax.Error) {
 	}
 	return p.function(fn), nil
 }
-
-// numberedKey returns the key of something that the program itself shares.
-func numberedKey(kind, index int) memo.Key { return memo.Key{uint64(kind), uint64(index)} }
-
-const (
-	globalKeys = iota + 1
-	moduleKeys
-)

@@ -104,34 +104,45 @@ func (l *loop) overList(f *frame, list reflect.Value, dynamic, stable bool) cont
 	if list.Type() == ir.Anys && !list.CanAddr() {
 		anys = list.Interface().([]any)
 	}
-	for i := range list.Len() {
-		f.r.step(l.node)
-		if l.key >= 0 {
-			if key := &f.vars[l.key]; dynamic {
-				key.A = i
-			} else {
-				key.N = int64(i)
+	// stretch runs some turns, and returns how the last one that stops the loop ended.
+	stretch := func(from, to int) control {
+		for i := from; i < to; i++ {
+			f.r.step(l.node)
+			if l.key >= 0 {
+				if key := &f.vars[l.key]; dynamic {
+					key.A = i
+				} else {
+					key.N = int64(i)
+				}
+			}
+			if l.elem >= 0 {
+				switch elem := &f.vars[l.elem]; {
+				case anys != nil:
+					elem.A = anys[i]
+				case dynamic:
+					elem.A = value.Box(list.Index(i))
+				case k == stringClass:
+					elem.S = list.Index(i).String()
+				case k == refClass && stable:
+					elem.V = list.Index(i)
+				default:
+					*elem = k.pack(list.Index(i))
+				}
+			}
+			if ctl := run(f); ctl != proceed && ctl != continuing(l.node.Target) {
+				return ctl
 			}
 		}
-		if l.elem >= 0 {
-			switch elem := &f.vars[l.elem]; {
-			case anys != nil:
-				elem.A = anys[i]
-			case dynamic:
-				elem.A = value.Box(list.Index(i))
-			case k == stringClass:
-				elem.S = list.Index(i).String()
-			case k == refClass && stable:
-				elem.V = list.Index(i)
-			default:
-				*elem = k.pack(list.Index(i))
-			}
-		}
-		if ctl, stop := afterTurn(l.node, run(f)); stop {
-			return ctl
-		}
+		return proceed
 	}
-	return proceed
+	var ctl control
+	if f.r.Recording() && l.turns != nil && l.key < 0 && l.elem >= 0 && (list.Len() >= minBatchedLoop || f.r.everyLoop) {
+		ctl = l.turns.batches(f, list, stretch)
+	} else {
+		ctl = stretch(0, list.Len())
+	}
+	ctl, _ = afterTurn(l.node, ctl)
+	return ctl
 }
 
 // overMap ranges over a map in the order of its keys, or over an object's fields.

@@ -54,6 +54,8 @@ type Run struct {
 	ctx     context.Context //nolint:containedctx // native.Env hands it to functions
 	in      *Input
 
+	// env is the run itself, as a native.Env.
+	env     reflect.Value
 	globals []*memo.Entry
 	modules map[*module]*moduleUse
 	objects
@@ -93,7 +95,7 @@ func (p *Program) Run(ctx context.Context, in *Input) (*Result, *syntax.Error) {
 
 func (p *Program) newRun(ctx context.Context, in *Input, pass *memo.Pass) *Run {
 	r := &Run{Pass: pass, program: p, ctx: ctx, in: in}
-	pass.Owner = r
+	pass.Owner, r.env = r, reflect.ValueOf(new(native.Env(r))).Elem()
 	for i := range p.copyStore {
 		r.copied = append(r.copied, p.copyStore[i].Load())
 	}

@@ -33,7 +33,10 @@ type Report struct {
 }
 
 // NewSession returns a session that has rendered nothing. thorough is for tests.
-func (p *Program) NewSession(thorough bool) *Session { return &Session{program: p, thorough: thorough} }
+func (p *Program) NewSession(thorough bool) *Session {
+	p.inSession.Store(true)
+	return &Session{program: p, thorough: thorough}
+}
 
 // Reset forgets all earlier renders.
 func (s *Session) Reset() {

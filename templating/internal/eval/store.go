@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"weak"
 
 	"github.com/platen-ingress/platen/internal/value"
 	"github.com/platen-ingress/platen/k8sstore"
@@ -18,16 +20,17 @@ import (
 
 // objects is the part of a run that hands out the stores' objects.
 type objects struct {
-	// lent holds lookups whose results the write barrier is yet to hear of.
-	lent []lookup
-	// copies holds this render's own copies, for stores that jsonpathSet changes.
+	// lent holds the objects that the write barrier is yet to hear of.
+	lent []loan
+	// copies holds this render's own copies, for the stores marked in copied,
+	// which jsonpathSet changes.
 	copies map[copyKey]*value.Origin
 	copied []bool
 }
 
-type lookup struct {
-	store *ir.Store
-	found []*k8sstore.Object
+type loan struct {
+	store  *ir.Store
+	origin *value.Origin
 }
 
 type copyKey struct {
@@ -37,43 +40,74 @@ type copyKey struct {
 
 // decoded is what an object's memo slot holds: its form for each type in use.
 type decoded struct {
-	*value.Origin
-	next *decoded
+	typ    reflect.Type
+	serial uint64
+	// Decoded objects are about twice the size of their JSON. A session needs few
+	// of them again, and holds on to those itself, so for it they are kept weakly.
+	strong *value.Origin
+	weak   weak.Pointer[value.Origin]
+	next   *decoded
 }
 
-// serials numbers decoded objects, so that their identity can be hashed.
+// serials numbers objects, so that their identity can be hashed.
 var serials atomic.Uint64
+
+func decode(s *ir.Store, o *k8sstore.Object, serial uint64) *value.Origin {
+	origin, err := value.Decode(o.JSON(), s.Type, serial)
+	if err != nil {
+		panic(&storeError{fmt.Errorf("%s %s does not fit its schema: %w", s.Name, o.ID(), err)})
+	}
+	return origin
+}
 
 // object returns o as templates see it.
 func (r *Run) object(s *ir.Store, o *k8sstore.Object) any {
-	decode := func() *value.Origin {
-		origin, err := value.Decode(o.JSON(), s.Type)
-		if err != nil {
-			panic(&storeError{fmt.Errorf("%s %s does not fit its schema: %w", s.Name, o.ID(), err)})
-		}
-		return origin
-	}
-	if r.copied[s.Index] {
-		key := copyKey{s, o.JSON()}
-		if r.copies == nil {
+	var origin *value.Origin
+	if !r.copied[s.Index] {
+		origin = r.program.sharedObject(s, o)
+	} else if origin = r.copies[copyKey{s, o.JSON()}]; origin == nil {
+		if origin = decode(s, o, 0); r.copies == nil {
 			r.copies = make(map[copyKey]*value.Origin)
 		}
-		if r.copies[key] == nil {
-			r.copies[key] = decode()
-		}
-		return r.copies[key].Value
+		r.copies[copyKey{s, o.JSON()}] = origin
 	}
+	if len(r.lent) >= maxLent {
+		r.IndexBorrowed()
+	}
+	r.lent = append(r.lent, loan{s, origin})
+	return origin.Value
+}
+
+// maxLent bounds the memory that a loop of lookups holds on to.
+const maxLent = 1 << 20
+
+// sharedObject returns the one decoded form of o that all renders share.
+func (p *Program) sharedObject(s *ir.Store, o *k8sstore.Object) *value.Origin {
 	for {
-		held := o.Memo().Load()
-		first, _ := held.(*decoded)
-		for d := first; d != nil; d = d.next {
-			if d.Type == s.Type {
-				return d.Value
+		held, fresh := o.Memo().Load(), decoded{typ: s.Type}
+		for d, _ := held.(*decoded); d != nil; d = d.next {
+			if d.typ != s.Type {
+				other := *d
+				other.next, fresh.next = fresh.next, &other
+			} else if d.strong != nil {
+				return d.strong
+			} else if origin := d.weak.Value(); origin != nil {
+				return origin
+			} else {
+				fresh.serial = d.serial
 			}
 		}
-		d := &decoded{decode(), first}
-		if d.Serial = serials.Add(1); o.Memo().CompareAndSwap(held, d) {
-			return d.Value
+		if fresh.serial == 0 {
+			fresh.serial = serials.Add(1)
+		}
+		origin := decode(s, o, fresh.serial)
+		if p.inSession.Load() {
+			fresh.weak = weak.Make(origin)
+		} else {
+			fresh.strong = origin
+		}
+		if o.Memo().CompareAndSwap(held, new(fresh)) {
+			return origin
 		}
 	}
 }
@@ -94,9 +128,7 @@ func (e *storeError) Is(target error) bool {
 // Lend implements [memo.Evaluator].
 func (r *Run) Lend() {
 	for _, l := range r.lent {
-		for _, o := range l.found {
-			r.Borrow(reflect.ValueOf(r.object(l.store, o)), l.store)
-		}
+		r.Borrow(reflect.ValueOf(l.origin.Value), l.store)
 	}
 	r.lent = r.lent[:0]
 }
@@ -119,23 +151,15 @@ func (r *Run) find(n *ir.Node, s *ir.Store, keys []string) (found []*k8sstore.Ob
 	if err != nil {
 		panic(&storeError{fmt.Errorf("reading %s: %w", s.Name, err)})
 	}
-	if len(found) > 0 {
-		if len(r.lent) >= maxLent {
-			r.Lend()
-		}
-		r.lent = append(r.lent, lookup{s, found})
-	}
 	if r.in.Trace != nil {
 		r.in.Trace.found(r, s, found, keys == nil)
 	}
 	return found
 }
 
-// maxLent bounds the memory that a loop of lookups holds on to.
-const maxLent = 1 << 20
-
 func (r *Run) objectList(t reflect.Type, s *ir.Store, found []*k8sstore.Object) reflect.Value {
 	list := r.newSlice(t, len(found), len(found))
+	r.lent = slices.Grow(r.lent, len(found))
 	for i, o := range found {
 		list.Index(i).Set(reflect.ValueOf(r.object(s, o)))
 	}
@@ -235,7 +259,7 @@ func (r *Run) jsonpathSet(n *ir.Node, item any, expression string, v any) bool {
 	path, err := jsonpath.Parse(expression)
 	target := reflect.ValueOf(item)
 	m, isMap := item.(map[string]any)
-	if err != nil || m == nil && (target.Kind() != reflect.Pointer || value.OriginOf(target) == nil) {
+	if err != nil || m == nil && value.StampOf(target).Origin == nil {
 		return false
 	}
 	store, lent := r.Write(target.UnsafePointer(), target.UnsafePointer()).(*ir.Store)
@@ -259,7 +283,7 @@ func (r *Run) jsonpathSet(n *ir.Node, item any, expression string, v any) bool {
 	if isMap {
 		maps.Copy(m, updated.(map[string]any))
 		target = reflect.ValueOf(updated)
-	} else if text, err := json.Marshal(updated); err != nil || value.OriginOf(target).Overwrite(string(text)) != nil {
+	} else if text, err := json.Marshal(updated); err != nil || value.StampOf(target).Origin.Overwrite(string(text)) != nil {
 		return false
 	}
 	if lent {

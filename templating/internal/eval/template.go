@@ -23,7 +23,7 @@ type module struct {
 func (p *Program) module(source *ir.Module) *module {
 	m := p.modules[source]
 	if m == nil {
-		m = &module{key: numberedKey(moduleKeys, len(p.modules)), vars: make(map[*ir.Var]int)}
+		m = &module{key: memo.ModuleKey(len(p.modules)), vars: make(map[*ir.Var]int)}
 		p.modules[source] = m
 		m.empty = !slices.ContainsFunc(source.Init.Body, func(n *ir.Node) bool {
 			switch {

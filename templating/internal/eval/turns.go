@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/platen-ingress/platen/internal/value"
 	"github.com/platen-ingress/platen/templating/internal/ir"
 	"github.com/platen-ingress/platen/templating/internal/memo"
 )
@@ -80,7 +81,9 @@ func (c *compiler) enterLoop(n *ir.Node) *loopScope {
 
 // turns runs each turn of a loop as a region.
 type turns struct {
-	site   memo.Site
+	site memo.Site
+	// batch is the site of a stretch of turns.
+	batch  memo.Site
 	body   stmt
 	inputs []input
 	// finals log the values that a turn leaves in the variables it may assign.
@@ -97,7 +100,8 @@ type input struct {
 
 func (c *compiler) leaveLoop(l *loop, scope *loopScope) *turns {
 	t := &turns{body: l.body, site: memo.Site{Pos: l.node.Pos, What: "loop", Depth: len(c.loops)}}
-	c.loops = c.loops[:len(c.loops)-1]
+	t.batch, c.loops = t.site, c.loops[:len(c.loops)-1]
+	t.batch.What = "batch of turns"
 	for i, at := range []int{l.key, l.elem} {
 		if at >= 0 {
 			t.inputs = append(t.inputs, input{at: at, class: classOf(l.node.Vars[i].Type)})
@@ -124,16 +128,69 @@ func (c *compiler) leaveLoop(l *loop, scope *loopScope) *turns {
 	return t
 }
 
-func (t *turns) run(f *frame) control {
-	r := f.r
-	h := r.Inputs(&t.site, false)
-	for _, in := range t.inputs {
+func hashInputs(h *memo.Hasher, f *frame, inputs []input) {
+	for _, in := range inputs {
 		if in.cell != nil {
 			h.Cell(in.cell(f))
 		} else {
 			in.class.hash(h, &f.vars[in.at])
 		}
 	}
+}
+
+// A long loop over a store's objects is cut into batches, each a region, so that
+// a replay looks up one batch instead of many turns. An object's serial decides
+// whether a batch ends with it, so a new object changes only the batch it is in.
+const (
+	minBatchedLoop = 64
+	batchSize      = 32 // on average
+)
+
+// batches runs a loop that has an element and no key.
+func (t *turns) batches(f *frame, list reflect.Value, stretch func(from, to int) control) control {
+	r, size := f.r, uint64(batchSize)
+	if r.everyLoop {
+		size = 3
+	}
+	var resource reflect.Type
+	serial := func(i int) uint64 {
+		v := list.Index(i)
+		if v.Kind() == reflect.Interface {
+			v = v.Elem()
+		}
+		if !v.IsValid() || v.Type() != resource && value.StampOf(v).Serial == 0 {
+			return 0
+		}
+		resource = v.Type()
+		return value.StampAt(v.UnsafePointer()).Serial
+	}
+	for from, to := 0, 0; from < list.Len(); from = to {
+		h := r.Inputs(&t.batch, false)
+		hashInputs(h, f, t.inputs[1:])
+		for last := false; !last && to < list.Len(); to++ {
+			n := serial(to)
+			if n == 0 {
+				return stretch(from, list.Len())
+			}
+			// Objects are numbered in any pattern, which the multiplication evens out.
+			h.Int(int64(n))
+			last = n*0x9E3779B97F4A7C15>>32%size == 0
+		}
+		o, reused := r.Enter(&t.batch, false, f)
+		if !reused {
+			o.Control = int(stretch(from, to))
+			r.Leave(o, nil, false)
+		}
+		if o.Control != int(proceed) {
+			return control(o.Control)
+		}
+	}
+	return proceed
+}
+
+func (t *turns) run(f *frame) control {
+	r := f.r
+	hashInputs(r.Inputs(&t.site, false), f, t.inputs)
 	if o, reused := r.Enter(&t.site, false, f); reused {
 		return control(o.Control)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/platen-ingress/platen/bundle"
 )
@@ -30,6 +31,8 @@ type Cache struct {
 	// unsafe holds the sites whose values get changed, and so are never reused.
 	unsafe      sync.Map
 	trivialWork int
+	// scratch holds what a replay needs in proportion to the whole render.
+	scratch sync.Pool
 }
 
 // A root is one output.
@@ -141,7 +144,7 @@ func (p *Pass) Output(site *Site, run func()) bundle.Text {
 		return bundle.NewText(string(p.Out))
 	}
 	if p.claims == nil {
-		p.claims, p.shared = make(map[Key]claim, len(p.cache.claims)), make(map[Key]*Entry, len(p.cache.shared))
+		p.takeScratch()
 		p.emitted = make([]any, 0, len(p.cache.emitted))
 	}
 	var old root
@@ -157,10 +160,26 @@ func (p *Pass) Output(site *Site, run func()) bundle.Text {
 		p.begin(region{site: site, why: why})
 		run()
 		p.Leave(Outcome{}, nil, true)
-		old = root{p.events[len(p.events)-1].child, old.text.Update(string(p.Out))}
+		old = root{p.events[len(p.events)-1].child, old.text.Update(unsafe.String(unsafe.SliceData(p.Out), len(p.Out)))}
 	}
 	p.roots = append(p.roots, old)
 	return old.text
+}
+
+type scratch struct {
+	claims map[Key]claim
+	shared map[Key]*Entry
+	events []event
+	out    []byte
+}
+
+func (p *Pass) takeScratch() {
+	s, ok := p.cache.scratch.Get().(*scratch)
+	if !ok {
+		s = &scratch{claims: make(map[Key]claim, len(p.cache.claims)), shared: make(map[Key]*Entry, len(p.cache.shared))}
+	}
+	p.claims, p.shared, p.events, p.Out = s.claims, s.shared, s.events, s.out
+	p.borrowed = slices.Grow(p.borrowed, len(p.cache.shared))
 }
 
 // Commit makes this pass, which has rendered all outputs, the cache's content.
@@ -188,6 +207,12 @@ func (p *Pass) Commit() {
 			e.first = 0
 		}
 		c.globals = append(c.globals, e.first)
+	}
+	clear(c.claims)
+	clear(c.shared)
+	clear(p.events[:cap(p.events)])
+	if c.claims != nil {
+		c.scratch.Put(&scratch{c.claims, c.shared, p.events[:0], p.Out[:0]})
 	}
 	c.roots, c.claims, c.shared, c.emitted = p.roots, p.claims, p.shared, p.emitted
 }

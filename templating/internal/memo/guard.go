@@ -3,8 +3,6 @@ package memo
 import (
 	"reflect"
 	"unsafe"
-
-	"github.com/platen-ingress/platen/internal/value"
 )
 
 // maxBirths bounds the table of births in a pass with no regions to clear it.
@@ -69,8 +67,7 @@ func (p *Pass) Borrow(v reflect.Value, owner any) { p.borrowed = append(p.borrow
 func (p *Pass) Write(start, address unsafe.Pointer) (owner any) {
 	b, known := p.births[start]
 	if !known {
-		p.Owner.Lend()
-		p.walkBorrowed()
+		p.IndexBorrowed()
 	}
 	if owner = p.ownerOf(address); owner != nil {
 		if site, ok := owner.(*Site); ok {
@@ -171,7 +168,10 @@ func (g *guard) covers(c span) bool {
 	return false
 }
 
-func (g *guard) walkBorrowed() {
+// IndexBorrowed walks all that has been borrowed since it was last called.
+func (p *Pass) IndexBorrowed() {
+	p.Owner.Lend()
+	g := &p.guard
 	for _, l := range g.borrowed {
 		g.walk(l.value, l.owner)
 	}
@@ -198,7 +198,7 @@ func (g *guard) walk(v reflect.Value, owner any) {
 		}
 		g.walk(v.Elem(), owner)
 	case reflect.Pointer:
-		if v.CanInterface() && v.Type() != reflect.TypeFor[*value.Origin]() && enter(v.Type().Elem().Size()) {
+		if v.CanInterface() && enter(v.Type().Elem().Size()) {
 			g.walk(v.Elem(), owner)
 		}
 	case reflect.Struct:

@@ -11,6 +11,8 @@ import (
 	"github.com/platen-ingress/platen/internal/value"
 )
 
+var stampType = reflect.TypeFor[value.Stamp]()
+
 // A Key is a 128-bit hash. Its seeds are random, so nobody can choose values
 // that collide.
 type Key [2]uint64
@@ -49,6 +51,8 @@ type Hasher struct {
 	depth  int
 	// containers lists the mutable memory that was visited.
 	containers []span
+	// resource is the pointer type that was last found to point to a resource.
+	resource reflect.Type
 }
 
 // A span is the memory of a map (its first byte), a slice or a pointer's target.
@@ -64,6 +68,9 @@ func (h *Hasher) reset(budget int) *Hasher {
 
 // Key returns the hash of all that was added.
 func (h *Hasher) Key() Key { return keyOf(h.buf) }
+
+// Complete reports whether the hash covers all that was added.
+func (h *Hasher) Complete() bool { return h.budget >= 0 }
 
 func keyOf(b []byte) Key { return Key{maphash.Bytes(seeds[0], b), maphash.Bytes(seeds[1], b)} }
 
@@ -170,7 +177,7 @@ func (h *Hasher) Value(v reflect.Value) {
 	case reflect.Float32, reflect.Float64:
 		h.Int(int64(math.Float64bits(v.Float())))
 	case reflect.Struct:
-		for i := range v.NumField() {
+		for i := 0; i < v.NumField() && v.Type() != stampType; i++ {
 			h.Value(v.Field(i))
 		}
 	case reflect.Array:
@@ -200,12 +207,9 @@ func (h *Hasher) elements(v reflect.Value) {
 	}
 }
 
-var originType = reflect.TypeFor[*value.Origin]()
-
 func (h *Hasher) container(v reflect.Value) {
 	t, p := v.Type(), v.UnsafePointer()
 	switch {
-	case t == originType:
 	case v.Kind() != reflect.Pointer && v.Len() > h.budget:
 		h.budget = -1
 	case v.Kind() == reflect.Map:
@@ -230,12 +234,18 @@ func (h *Hasher) container(v reflect.Value) {
 
 // identity adds the pointer v by identity, if it is a store's own object.
 func (h *Hasher) identity(v reflect.Value) bool {
-	if o := value.OriginOf(v); o != nil && o.Serial != 0 {
-		h.buf[len(h.buf)-1] = 2
-		h.Int(int64(o.Serial))
-		return true
+	if t := v.Type(); t != h.resource {
+		if !value.IsStamped(t.Elem()) {
+			return false
+		}
+		h.resource = t
 	}
-	return false
+	serial := value.StampAt(v.UnsafePointer()).Serial
+	if serial != 0 {
+		h.buf[len(h.buf)-1] = 2
+		h.Int(int64(serial))
+	}
+	return serial != 0
 }
 
 // entries adds a map, as the sum of its entries' hashes, which no order affects.

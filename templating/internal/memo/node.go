@@ -96,6 +96,7 @@ const (
 	leaksRefs                     // so does a shared value or a change, in it or below
 	readsBelow                    // it, or a node below, has reads
 	actsBelow                     // it, or a node below, has events other than children
+	mayRun                        // a change can make it, and not only a node below, run again
 	redoable                      // its inputs were saved
 	linked                        // it is in the cache
 	unindexed                     // but cannot yet be found by its key

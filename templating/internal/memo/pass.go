@@ -125,9 +125,18 @@ type Entry struct {
 	containers []span
 }
 
+// The first halves of keys that are numbers and not hashes.
+const (
+	globalKey = iota + 1
+	moduleKey
+)
+
+// ModuleKey returns the key under which the numbered module's variables are shared.
+func ModuleKey(number int) Key { return Key{moduleKey, uint64(number)} }
+
 // Define sets a global variable, before any template runs.
-func (p *Pass) Define(key Key, v any) *Entry {
-	e := &Entry{Value: v, key: key, ambient: true}
+func (p *Pass) Define(v any) *Entry {
+	e := &Entry{Value: v, key: Key{globalKey, uint64(len(p.globals))}, ambient: true}
 	if p.cache != nil {
 		e.first, _ = p.sumOf(e)
 		p.globals = append(p.globals, e)
@@ -151,18 +160,13 @@ func (p *Pass) Get(key Key) *Entry {
 func (p *Pass) Has(key Key) bool { return p.find(key) != nil }
 
 func (p *Pass) find(key Key) *Entry {
-	if e := p.shared[key]; e != nil || p.cache == nil {
+	if key[0] == globalKey {
+		return p.globals[key[1]]
+	}
+	if e := p.shared[key]; e != nil || p.repair == nil {
 		return e
 	}
-	for _, e := range p.globals {
-		if e.key == key {
-			return e
-		}
-	}
-	if p.repair != nil {
-		return p.repair.earlier(p, key)
-	}
-	return nil
+	return p.repair.earlier(p, key)
 }
 
 // Read notes that a template is about to use e.

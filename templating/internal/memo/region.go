@@ -64,7 +64,7 @@ func (p *Pass) record(e event) {
 
 func (p *Pass) addRead(key Key) {
 	r := p.top()
-	r.flags |= readsBelow
+	r.flags |= readsBelow | mayRun
 	if recent := p.reads[max(r.reads, len(p.reads)-8):]; !slices.Contains(recent, key) {
 		p.reads = append(p.reads, key)
 	}
@@ -132,7 +132,7 @@ func (p *Pass) begin(r region) {
 // WantsInputs reports whether the open region should give [Pass.Leave] its inputs.
 func (p *Pass) WantsInputs() bool {
 	f := p.top().flags
-	return f&readsBelow != 0 && f&tainted == 0
+	return f&mayRun != 0 && f&tainted == 0
 }
 
 // Tainted reports whether the open region is known not to be reusable.
@@ -183,7 +183,10 @@ func (p *Pass) isTrivial(r *region) bool {
 }
 
 func (p *Pass) addChild(n *node, out int) {
-	p.top().flags |= n.flags & inherited
+	r := p.top()
+	if r.flags |= n.flags & inherited; n.is(readsBelow) && n.is(hidden) || n.is(mayRun) && !n.is(redoable) {
+		r.flags |= mayRun
+	}
 	p.events = append(p.events, event{kind: childEvent, child: n, at: int32(out)})
 }
 
