@@ -38,7 +38,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - path: _test\.go
-        linters: [errcheck]
+        linters: [errcheck, misspell]
 
 issues:
   max-issues-per-linter: 0

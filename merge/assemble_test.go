@@ -151,7 +151,7 @@ func TestContextsMergeAsInHelm(t *testing.T) {
 		var want, over map[string]any
 		require.NoError(t, json.Unmarshal([]byte(lower), &want))
 		require.NoError(t, json.Unmarshal([]byte(upper), &over))
-		require.NoError(t, mergo.MergeWithOverwrite(&want, over)) //nolint:staticcheck // the very call that Helm makes
+		require.NoError(t, mergo.MergeWithOverwrite(&want, over))
 		require.Equal(t, toJSON(t, want), toJSON(t, spec.TemplatingSettings.ExtraContext), "%s under %s", lower, upper)
 	}
 }

@@ -193,7 +193,7 @@ func (l *loader) reconfigure() (warnings []error) {
 	if l.setupErr = err; err != nil || l.setup != nil && l.setup.equal(next) {
 		return nil
 	}
-	stores, err := files.NewStores(next.Spec, next.schemas)
+	stores, err := files.NewStores(next.Spec, next.Resources)
 	if l.setupErr = err; err != nil {
 		return nil
 	}

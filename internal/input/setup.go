@@ -19,8 +19,7 @@ import (
 // A setup is the part of the inputs that objects do not change.
 type setup struct {
 	Inputs
-	schemas *schema.Set
-	crds    []string // as JSON
+	crds []string // as JSON
 }
 
 func (s *setup) equal(other *setup) bool {
@@ -49,8 +48,7 @@ func misspeltKind(m files.Manifest) string {
 }
 
 func configure(sources []*files.File, schemas *schema.Set, opts Options) (*setup, error) {
-	s := &setup{schemas: schemas.Clone()}
-	s.Resources = s.schemas
+	s := &setup{Inputs: Inputs{Resources: schemas.Clone()}}
 	var configs []*merge.Config
 	var available []*merge.Library
 	var errs []error
@@ -87,7 +85,7 @@ func (s *setup) addCRDs(f *files.File) error {
 			errs = append(errs, &document.Error{File: f.Path, Line: m.Line("kind"), Message: fmt.Sprintf("unknown kind %q; did you mean %q?", m.Kind, meant)})
 		} else if isCRD(m) {
 			s.crds = append(s.crds, m.Object.JSON())
-			if err := s.schemas.Add([]byte(m.Object.JSON())); err != nil {
+			if err := s.Resources.Add([]byte(m.Object.JSON())); err != nil {
 				errs = append(errs, &document.Error{File: f.Path, Line: m.Line(), Message: err.Error()})
 			}
 		}
@@ -175,10 +173,10 @@ func (s *setup) served(opts Options) merge.Served {
 		return false
 	}
 	return func(apiVersion, plural string) (*schema.Schema, bool, error) {
-		if r := s.schemas.ByPlural(apiVersion, plural); r != nil {
+		if r := s.Resources.ByPlural(apiVersion, plural); r != nil {
 			return r.Schema(), true, nil
 		}
 		assumed := opts.SchemaDir == "" || !opts.ConfigOnly && required(apiVersion, plural)
-		return nil, assumed && !s.schemas.HasOtherVersion(apiVersion, plural), nil
+		return nil, assumed && !s.Resources.HasOtherVersion(apiVersion, plural), nil
 	}
 }
