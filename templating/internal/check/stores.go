@@ -97,6 +97,10 @@ func (c *Checker) storeCall(call *syntax.Call, store *ir.Node, method *syntax.Se
 	default:
 		panic(suggest(syntax.Errorf(method.Pos, "a store has no method %s", method.Name), method.Name, storeMethods))
 	}
+	if call.Spread && len(call.Args) == 1 && signature.IsVariadic() { // a []string is as good as a []any
+		n.Args = []*ir.Node{store, c.assignable(c.as(call.Args[0], ir.Any), ir.Anys)}
+		return n
+	}
 	n.Args = append([]*ir.Node{store}, c.arguments(call, method.Name, signature, 0)...)
 	return n
 }

@@ -132,7 +132,7 @@ func (p *parser) templateBody() (body []Stmt) {
 			body = append(body, p.stmtList()...)
 			p.closeTag()
 		default:
-			open.piece.vanishes = p.kind != token.VAR && p.kind != token.CONST
+			open.piece.vanishes = p.kind != token.VAR && p.kind != token.CONST && p.kind != token.TYPE
 			body = append(body, p.stmt(true)...)
 		}
 	}

@@ -73,6 +73,9 @@ func (p *parser) structType(pos Pos) Expr {
 	p.expect(token.LBRACE)
 	for !p.accept(token.RBRACE) {
 		names := p.identList()
+		if p.kind == token.SEMICOLON || p.kind == token.RBRACE {
+			p.fail("a struct cannot embed a type; give the field a name")
+		}
 		typ, tag := p.typeExpr(), ""
 		if p.kind == token.STRING {
 			tag = p.stringLiteral()
