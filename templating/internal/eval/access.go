@@ -35,34 +35,48 @@ func (c *compiler) field(n *ir.Node) code {
 		return v.FieldByIndex(path)
 	}
 	offset, direct := offsetOf(base.Type, path)
-	// A scalar is read straight from memory, which is most of what templates do.
-	address := func(v reflect.Value) unsafe.Pointer {
-		if pointer && !v.IsNil() {
-			return unsafe.Add(v.UnsafePointer(), offset)
-		} else if !pointer && v.CanAddr() {
-			return unsafe.Add(unsafe.Pointer(v.UnsafeAddr()), offset)
+	if direct && base.Op == ir.Load && !isCell(base.Var) {
+		// Most of what templates do is to read a scalar field of a local variable.
+		in := &localField{c.local(base.Var), offset, pointer}
+		switch n.Type.Kind() {
+		case reflect.String:
+			return code{s: func(f *frame) string {
+				if p := in.address(f); p != nil {
+					return *(*string)(p)
+				}
+				return field(get(f)).String()
+			}}
+		case reflect.Int:
+			return code{i: func(f *frame) int64 {
+				if p := in.address(f); p != nil {
+					return int64(*(*int)(p))
+				}
+				return field(get(f)).Int()
+			}}
+		default:
 		}
-		return nil
-	}
-	switch {
-	case direct && n.Type.Kind() == reflect.String:
-		return code{s: func(f *frame) string {
-			v := get(f)
-			if p := address(v); p != nil {
-				return *(*string)(p)
-			}
-			return field(v).String()
-		}}
-	case direct && n.Type.Kind() == reflect.Int:
-		return code{i: func(f *frame) int64 {
-			v := get(f)
-			if p := address(v); p != nil {
-				return int64(*(*int)(p))
-			}
-			return field(v).Int()
-		}}
 	}
 	return fromValue(n.Type, func(f *frame) reflect.Value { return field(get(f)) })
+}
+
+// A localField is a field of the struct that a slot holds, or points to.
+type localField struct {
+	slot    int
+	offset  uintptr
+	pointer bool
+}
+
+// address returns nil if the pointer is nil or the struct has no address.
+func (l *localField) address(f *frame) unsafe.Pointer {
+	v := &f.vars[l.slot].V
+	if l.pointer {
+		if p := v.UnsafePointer(); p != nil {
+			return unsafe.Add(p, l.offset)
+		}
+	} else if v.CanAddr() {
+		return unsafe.Add(unsafe.Pointer(v.UnsafeAddr()), l.offset)
+	}
+	return nil
 }
 
 // offsetOf returns where a nested field lies, unless a pointer leads to it.

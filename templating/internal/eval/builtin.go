@@ -197,8 +197,8 @@ func (r *Run) sharedValue(key memo.Key) any {
 	if e == nil {
 		return nil
 	}
-	if r.in.Trace != nil {
-		r.in.Trace.got(key)
+	if r.trace != nil {
+		r.trace.got(key)
 	}
 	return e.Value
 }
@@ -221,7 +221,7 @@ func (c *compiler) computeIfAbsent(n *ir.Node) func(*frame, []memo.Slot) {
 			fail(n, "the factory must be a func of the template")
 		} else {
 			g.run(n, true)
-			r.in.Trace.computed(key)
+			r.trace.computed(key)
 		}
 		out[0].A, out[1].N = r.Set(key, g.results()[0].A, began, false).Value, 1
 	}

@@ -186,10 +186,10 @@ func (g *frame) run(call *ir.Node, asValue bool) *frame {
 	g.call = call
 	hide, start := asValue && fn.source.Prints, len(r.Out)
 	switch {
-	case r.in.Trace != nil:
-		r.in.Trace.enter(r, g)
+	case r.trace != nil:
+		r.trace.enter(r, g)
 		fn.body(g)
-		r.in.Trace.leave(r, g, hide)
+		r.trace.leave(r, g, hide)
 	case fn.source.Region && r.Recording():
 		g.region(hide, false)
 	default:

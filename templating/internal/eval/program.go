@@ -30,6 +30,7 @@ type Program struct {
 	stores  []*ir.Store
 	// typed says that some store has a schema.
 	typed bool
+	spare sync.Pool
 
 	// mu guards the checker and the tables below, which grow when a template is
 	// first named at run time.

@@ -90,8 +90,8 @@ func (c *compiler) loop(n *ir.Node) *loop {
 // runner returns what runs each turn of a loop of the given length.
 func (l *loop) runner(r *Run, length int) stmt {
 	switch {
-	case r.in.Trace != nil:
-		return r.in.Trace.turns(l)
+	case r.trace != nil:
+		return r.trace.turns(l)
 	case l.turns != nil && r.Recording() && (length >= minRegionLoop || r.everyLoop):
 		return l.turns.run
 	}

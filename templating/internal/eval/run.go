@@ -53,6 +53,7 @@ type Run struct {
 	program *Program
 	ctx     context.Context //nolint:containedctx // native.Env hands it to functions
 	in      *Input
+	trace   *Trace
 
 	// env is the run itself, as a native.Env.
 	env     reflect.Value
@@ -80,21 +81,33 @@ const pollInterval = 10 * time.Millisecond
 // restart is the panic that begins a render again, with inputs of its own.
 type restart struct{}
 
+// buffers are what a full render leaves for the next, to spare it growing them.
+type buffers struct {
+	out  []byte
+	lent []loan
+}
+
 // Run renders all entries, in order.
 func (p *Program) Run(ctx context.Context, in *Input) (*Result, *syntax.Error) {
 	ctx, cancel := context.WithTimeout(ctx, p.limits.Time)
 	defer cancel()
 	for {
 		r := p.newRun(ctx, in, memo.NewPass())
+		if spare, ok := p.spare.Get().(*buffers); ok {
+			r.Out, r.lent = spare.out, spare.lent
+		}
 		var result *Result
-		if fault, aborted := r.guarded(func() { result = r.renderAll() }); aborted == nil {
+		fault, aborted := r.guarded(func() { result = r.renderAll() })
+		clear(r.lent[:cap(r.lent)])
+		p.spare.Put(&buffers{r.Out, r.lent[:0]})
+		if aborted == nil {
 			return result, fault
 		}
 	}
 }
 
 func (p *Program) newRun(ctx context.Context, in *Input, pass *memo.Pass) *Run {
-	r := &Run{Pass: pass, program: p, ctx: ctx, in: in}
+	r := &Run{Pass: pass, program: p, ctx: ctx, in: in, trace: in.Trace}
 	pass.Owner, r.env = r, reflect.ValueOf(new(native.Env(r))).Elem()
 	for i := range p.copyStore {
 		r.copied = append(r.copied, p.copyStore[i].Load())
@@ -105,19 +118,19 @@ func (p *Program) newRun(ctx context.Context, in *Input, pass *memo.Pass) *Run {
 
 func (r *Run) renderAll() *Result {
 	result := new(Result)
-	r.in.Trace.reset()
+	r.trace.reset()
 	for _, entry := range r.program.entries {
 		result.Texts = append(result.Texts, r.Output(entry.fn.site, func() {
 			r.at = &ir.Node{Pos: entry.fn.source.Pos}
 			r.poll(r.at)
 			g := r.push(entry, r.at)
-			r.in.Trace.enter(r, g)
+			r.trace.enter(r, g)
 			entry.fn.body(g)
-			r.in.Trace.leave(r, g, false)
+			r.trace.leave(r, g, false)
 			r.depth--
 			r.poll(r.at)
 		}))
-		r.in.Trace.endOutput()
+		r.trace.endOutput()
 	}
 	result.Emitted = r.Emitted()
 	return result

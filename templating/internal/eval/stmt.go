@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/platen-ingress/platen/internal/value"
@@ -24,12 +25,66 @@ func continuing(target int) control { return control(2*target + 1) }
 type stmt func(*frame) control
 
 func (c *compiler) stmts(body []*ir.Node) (list []stmt) {
-	for _, n := range body {
-		if s := c.stmt(n); s != nil {
+	for len(body) > 0 {
+		if n := slices.IndexFunc(body, func(n *ir.Node) bool { return !isSimplePrint(n) }); n != 0 {
+			if n < 0 {
+				n = len(body)
+			}
+			list, body = append(list, c.prints(body[:n])), body[n:]
+			continue
+		}
+		if s := c.stmt(body[0]); s != nil {
 			list = append(list, s)
 		}
+		body = body[1:]
 	}
 	return list
+}
+
+// isSimplePrint reports whether n prints text, an int, or a string that no macro
+// or template makes.
+func isSimplePrint(n *ir.Node) bool {
+	if n.Op != ir.Show {
+		return n.Op == ir.Text
+	}
+	arg := n.Args[0]
+	return arg.Type == ir.Int || arg.Type == ir.String && arg.Op != ir.Call && arg.Op != ir.Render && arg.Op != ir.RenderNamed
+}
+
+// prints compiles a run of simple prints, such as most lines are, as one statement.
+func (c *compiler) prints(nodes []*ir.Node) stmt {
+	type part struct {
+		node    *ir.Node
+		literal string
+		text    func(*frame) string
+		number  func(*frame) int64
+	}
+	parts := make([]part, len(nodes))
+	for i, n := range nodes {
+		if parts[i] = (part{node: n, literal: n.Name}); n.Op == ir.Show {
+			x := c.expr(n.Args[0])
+			parts[i].text, parts[i].number = x.s, x.i
+		}
+	}
+	return func(f *frame) control {
+		r := f.r
+		for i := range parts {
+			switch p := &parts[i]; {
+			case p.text != nil:
+				s := p.text(f)
+				if r.print(p.node, s); len(s) > 1<<10 {
+					r.step(p.node)
+				}
+			case p.number != nil:
+				n := p.number(f)
+				r.print(p.node, "")
+				r.Out = strconv.AppendInt(r.Out, n, 10)
+			default:
+				r.print(p.node, p.literal)
+			}
+		}
+		return proceed
+	}
 }
 
 func (c *compiler) block(body []*ir.Node) stmt { return sequence(c.stmts(body)) }
@@ -52,12 +107,6 @@ func jump(ctl control) stmt { return func(*frame) control { return ctl } }
 
 func (c *compiler) stmt(n *ir.Node) stmt {
 	switch n.Op {
-	case ir.Text:
-		text := n.Name
-		return func(f *frame) control {
-			f.r.print(n, text)
-			return proceed
-		}
 	case ir.Show:
 		return c.show(n)
 	case ir.Eval:
@@ -102,8 +151,8 @@ func (c *compiler) stmt(n *ir.Node) stmt {
 }
 
 func (r *Run) print(n *ir.Node, s string) {
-	if r.in.Trace != nil {
-		r.in.Trace.print(r, n, s)
+	if r.trace != nil {
+		r.trace.print(r, n, s)
 	}
 	r.Out = append(r.Out, s...)
 }
@@ -126,16 +175,6 @@ func (c *compiler) show(n *ir.Node) stmt {
 			}
 			return ""
 		}
-	case arg.Type == ir.Int:
-		get := c.expr(arg).i
-		return func(f *frame) control {
-			i := get(f)
-			f.r.print(n, "")
-			f.r.Out = strconv.AppendInt(f.r.Out, i, 10)
-			return proceed
-		}
-	case classOf(arg.Type) == stringClass:
-		text = c.expr(arg).s
 	default:
 		get := c.boxed(arg)
 		text = func(f *frame) string {

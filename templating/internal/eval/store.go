@@ -151,8 +151,8 @@ func (r *Run) find(n *ir.Node, s *ir.Store, keys []string) (found []*k8sstore.Ob
 	if err != nil {
 		panic(&storeError{fmt.Errorf("reading %s: %w", s.Name, err)})
 	}
-	if r.in.Trace != nil {
-		r.in.Trace.found(r, s, found, keys == nil)
+	if r.trace != nil {
+		r.trace.found(r, s, found, keys == nil)
 	}
 	return found
 }
