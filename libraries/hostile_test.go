@@ -17,7 +17,7 @@ import (
 	"github.com/platen-ingress/platen/internal/haproxytest"
 )
 
-var hostileRounds = flag.Int("hostile-rounds", 2, "rounds of TestHostileText on each HAProxy")
+var hostileRounds = flag.Int("hostile-rounds", 3, "rounds of TestHostileText on each HAProxy")
 
 // Each piece of hostile text tries to make this a directive, or a map's key. It is no host name, which a tenant may claim.
 const marker = "pwned@"

@@ -63,7 +63,7 @@ func readManifest(name string) (*manifest, error) {
 }
 
 func folders() []string {
-	entries, _ := bundled.ReadDir(root) // go:embed has seen the folder
+	entries, _ := bundled.ReadDir(root) // the compiler has seen the folder
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()

@@ -132,13 +132,9 @@ var matchingScenarios = map[string]scenario{
 	"a Host cannot pass for a path": func(s *site) func() {
 		s.ingress(nil, prefix("/public", "a"))
 		return func() {
-			conn, err := s.get("/").dial(s.t.Context(), "tcp", s.proxy.http)
-			require.NoError(s.t, err)
-			defer conn.Close()
-			_, err = io.WriteString(conn, "GET /admin HTTP/1.1\r\nHost: "+s.host+"/public\r\nConnection: close\r\n\r\n")
-			require.NoError(s.t, err)
-			answer, _ := io.ReadAll(conn)
-			assert.Regexp(s.t, "^HTTP/1.1 400", string(answer))
+			for target, host := range map[string]string{"/admin": s.host + "/public", "admin/public": s.host} {
+				assert.Regexp(s.t, "^HTTP/1.1 400", s.get("/").raw("GET "+target+" HTTP/1.1\r\nHost: "+host+"\r\nConnection: close\r\n\r\n"))
+			}
 		}
 	},
 	"bad paths and hosts cost only themselves": func(s *site) func() {
@@ -282,14 +278,9 @@ func TestBehindALoadBalancer(t *testing.T) {
 			via.from("127.0.0.1").header("X-Forwarded-For", "192.0.2.1").tls().gets(403)
 
 			// One client's address must not stick to the proxy's connection.
-			conn, err := via.dial(s.t.Context(), "tcp", s.proxy.http)
-			require.NoError(s.t, err)
-			defer conn.Close()
 			head := "GET / HTTP/1.1\r\nHost: " + s.host + "\r\nX-Forwarded-For: "
-			_, err = io.WriteString(conn, head+"192.0.2.1\r\n\r\n"+head+"192.0.2.2\r\nConnection: close\r\n\r\n")
-			require.NoError(s.t, err)
-			answers, _ := io.ReadAll(conn)
-			assert.Regexp(s.t, `(?s)"X-Real-Ip":\["192.0.2.1"\].*"X-Real-Ip":\["192.0.2.2"\]`, string(answers))
+			answers := via.raw(head + "192.0.2.1\r\n\r\n" + head + "192.0.2.2\r\nConnection: close\r\n\r\n")
+			assert.Regexp(s.t, `(?s)"X-Real-Ip":\["192.0.2.1"\].*"X-Real-Ip":\["192.0.2.2"\]`, answers)
 		}
 	})
 }

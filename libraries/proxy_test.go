@@ -137,6 +137,7 @@ func newProxy(t testing.TB, binary haproxytest.Binary, settings object) *proxy {
 	t.Cleanup(func() {
 		require.NoError(t, p.pod.Close())
 		require.NotContains(t, p.log.String(), "runtime error", "a fault in Lua")
+		require.NotRegexp(t, `WARNING.*(parsing \[|config :|deprecated)`, p.log.String())
 	})
 	return p
 }

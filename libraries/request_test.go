@@ -129,6 +129,17 @@ func (r request) send() *response {
 	return res
 }
 
+// raw sends text as it is, and gives all that comes back.
+func (r request) raw(text string) string {
+	conn, err := r.dial(r.t.Context(), "tcp", r.proxy.http)
+	require.NoError(r.t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, text)
+	require.NoError(r.t, err)
+	answer, _ := io.ReadAll(conn)
+	return string(answer)
+}
+
 // isRefused checks that the connection is closed on the client.
 func (r request) isRefused() {
 	r.t.Helper()
