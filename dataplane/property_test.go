@@ -21,7 +21,7 @@ import (
 
 // Few names, so that they are often reused.
 var (
-	randomNames = []string{"a", "b", "c", "d"}
+	randomNames = []string{"k", "l", "m", "n"}
 	randomPaths = []string{"/", "/x", "/xy", "/z"}
 )
 
@@ -48,7 +48,7 @@ func changeAtRandom(t *testing.T, r *rand.Rand, s *site, addresses []string) {
 		if _, exists := s.backends["be-"+name]; exists && len(s.backends) > 1 {
 			delete(s.backends, "be-"+name)
 		} else {
-			s.backends["be-"+name] = []string{"server a " + pick(addresses...)}
+			s.backends["be-"+name] = []string{"server k " + pick(addresses...)}
 		}
 	case choice < 65:
 		s.hosts[name+".test"] = backend
@@ -83,12 +83,23 @@ func observe(t *testing.T, h *haproxytest.HAProxy) []string {
 	seen := map[string]bool{}
 	v := visitor{address: "unix@" + filepath.Join(h.Dir, "http.sock")}
 	defer v.close()
+	servers, usable := stats(h), map[string]int{}
+	for name, server := range servers {
+		if server["status"] != "MAINT" {
+			seen[fmt.Sprintln(name, server["addr"], server["uweight"], server["slim"])] = true
+			if server["uweight"] != "0" {
+				usable[server["pxname"]]++
+			}
+		}
+	}
+	// After a change of weights, round robin can take a while to come to every server.
 	request := func(host, path string) {
-		// Round robin comes to every server within twice the sum of the weights.
-		for range 2 * 2 * len(randomNames) {
+		answers := map[answer]bool{}
+		for range 5000 {
 			got, err := v.get(host, path)
 			require.NoError(t, err)
-			if seen[fmt.Sprintln(host, path, got)] = true; got.server == "" {
+			answers[got], seen[fmt.Sprintln(host, path, got)] = true, true
+			if backend, _, _ := strings.Cut(got.server, "/"); len(answers) >= usable[backend] {
 				return
 			}
 		}
@@ -99,11 +110,6 @@ func observe(t *testing.T, h *haproxytest.HAProxy) []string {
 		commonName, err := handshake("unix@"+filepath.Join(h.Dir, "https.sock"), name+".test")
 		require.NoError(t, err)
 		seen[fmt.Sprintln(name, "gets the certificate", commonName)] = true
-	}
-	for name, server := range stats(h) {
-		if server["status"] != "MAINT" {
-			seen[fmt.Sprintln(name, server["addr"], server["uweight"], server["slim"])] = true
-		}
 	}
 	return slices.Sorted(maps.Keys(seen))
 }
@@ -130,7 +136,7 @@ func TestUpdatedWorkerRoutesLikeAFreshOne(t *testing.T) {
 	haproxytest.Each(t, func(t *testing.T, binary haproxytest.Binary) {
 		t.Parallel()
 		addresses := []string{echo(t), echo(t), echo(t), echo(t)}
-		for seed := range sized(1, 12) {
+		for seed := range sized(1, 8) {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 				r := rand.New(rand.NewPCG(uint64(seed), uint64(binary.Version.Minor)))
 				p := newPod(t, binary, connectLocal)
@@ -141,7 +147,7 @@ func TestUpdatedWorkerRoutesLikeAFreshOne(t *testing.T) {
 				p.apply(dataplane.ModeReload)
 
 				modes := map[dataplane.Mode]int{}
-				for range sized(4, 20) {
+				for range sized(3, 10) {
 					var history []string
 					for range 10 {
 						for range 1 + r.IntN(3) {

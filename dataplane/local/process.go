@@ -7,12 +7,12 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/platen-ingress/platen/dataplane/internal/socket"
+	"github.com/platen-ingress/platen/internal/child"
 )
 
 const (
@@ -44,23 +44,9 @@ func start(ctx context.Context, options Options, master socket.Master) (*process
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), binary,
 		"-W", "-db", "-S", string(master)+",mode,600", "-f", filepath.Join(options.Dir, options.Config))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = options.Dir, log, log
-	cmd.SysProcAttr, cmd.WaitDelay = processAttributes(), 100*time.Millisecond
-
-	life, end := context.WithCancel(context.Background())
-	started := make(chan error)
-	go func() {
-		// The signal for a parent's death comes when the thread that forked ends.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		defer end()
-		err := cmd.Start()
-		if started <- err; err == nil {
-			_ = cmd.Wait() // the log says why it ended
-			// Workers of a master that was killed would keep the ports.
-			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-		}
-	}()
-	if err := <-started; err != nil {
+	cmd.WaitDelay = 100 * time.Millisecond
+	life, err := child.Start(cmd)
+	if err != nil {
 		return nil, socket.Worker{}, fmt.Errorf("starting HAProxy: %w", err)
 	}
 

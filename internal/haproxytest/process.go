@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/child"
 )
 
 // MasterSocket is the name of the master socket within [HAProxy.Dir].
@@ -29,7 +30,7 @@ type HAProxy struct {
 	t      testing.TB
 	pid    int
 	log    string
-	exited chan struct{}
+	exited <-chan struct{}
 }
 
 // Start writes b to a new folder and runs it. A bundle that names its base
@@ -60,13 +61,9 @@ func StartIn(t testing.TB, binary Binary, dir string) *HAProxy {
 	cmd := exec.CommandContext(context.Background(), binary.Path,
 		"-W", "-db", "-S", filepath.Join(dir, MasterSocket), "-f", filepath.Join(dir, "haproxy.cfg"))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	require.NoError(t, cmd.Start())
-	h := &HAProxy{Dir: dir, t: t, pid: cmd.Process.Pid, log: log.Name(), exited: make(chan struct{})}
-	go func() {
-		_ = cmd.Wait()
-		close(h.exited)
-	}()
+	ended, err := child.Start(cmd)
+	require.NoError(t, err)
+	h := &HAProxy{Dir: dir, t: t, pid: cmd.Process.Pid, log: log.Name(), exited: ended.Done()}
 	t.Cleanup(h.Kill)
 
 	deadline := time.After(Patience)
@@ -115,13 +112,14 @@ func (h *HAProxy) send(command string) (string, error) {
 	if _, err := io.WriteString(conn, command+"\n"); err != nil {
 		return "", err
 	}
-	_ = conn.CloseWrite()
 	reader := bufio.NewReader(conn)
 	first, _ := reader.ReadString('\n')
-	// From 3.2 the master may leave the connection open after saying this.
+	// From 3.0, shutting our side before this reply can cost the master one of
+	// its ten sessions for ever.
 	if strings.HasPrefix(first, "Can't find the target PID") {
 		return strings.TrimSpace(first), nil
 	}
+	_ = conn.CloseWrite()
 	rest, err := io.ReadAll(reader)
 	return strings.TrimSpace(first + string(rest)), err
 }

@@ -88,16 +88,18 @@ func (m Master) exchange(ctx context.Context, request string) (string, error) {
 	if _, err := io.WriteString(conn, request); err != nil {
 		return "", err
 	}
-	_ = conn.CloseWrite() // the master waits for more until then; a failure shows in the read
 	reader := bufio.NewReaderSize(conn, 256)
 	first, err := reader.ReadString('\n')
 	if errors.Is(err, io.EOF) {
 		return first, nil
 	}
-	// From 3.2 the master may leave the connection open after saying this.
 	if err != nil || strings.HasPrefix(first, "Can't find the target PID") {
 		return "", cmp.Or(err, errors.New("the HAProxy master has no worker"))
 	}
+	// The master waits for more commands until we shut our side. We must not do
+	// that sooner: from 3.0, a master without a worker can then keep the session
+	// for ever, and with ten of those it answers nobody, not even a new worker.
+	_ = conn.CloseWrite() // a failure shows in the read
 	rest, err := io.ReadAll(reader)
 	return first + string(rest), err
 }

@@ -52,3 +52,20 @@ func FuzzEncode(f *testing.F) {
 		require.False(t, strings.ContainsAny(bare, " ;\\\n"), bare)
 	})
 }
+
+// HAProxy takes a while to start, and is asked for its worker all that time.
+func TestAskingForAMissingWorkerDoesNotWedgeTheMaster(t *testing.T) {
+	haproxytest.Each(t, func(t *testing.T, binary haproxytest.Binary) {
+		h := haproxytest.Start(t, binary, bundle.Bundle{Config: bundle.NewText("global\n maxconn 10\nfrontend f\n bind unix@f.sock\n")})
+		master := Master(filepath.Join(h.Dir, haproxytest.MasterSocket))
+		ctx, cancel := context.WithTimeout(t.Context(), haproxytest.Patience)
+		defer cancel()
+		for range 300 {
+			_, err := master.exchange(ctx, "@9 show version\n")
+			require.ErrorContains(t, err, "has no worker")
+			reply, err := master.Ask(ctx, "show version")
+			require.NoError(t, err)
+			require.Contains(t, reply, binary.Version.String())
+		}
+	})
+}

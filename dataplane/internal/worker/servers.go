@@ -33,7 +33,19 @@ type retirement struct {
 }
 
 func (w *Worker) retire(who retiree, op *plan.Op) {
+	if who.server != "" && w.retiring[who] == nil {
+		w.retiringIn[who.backend]++
+	}
 	w.retiring[who] = &retirement{op: op, due: time.Now().Add(firstDeleteDelay), delay: firstDeleteDelay}
+}
+
+func (w *Worker) forget(who retiree) {
+	delete(w.retiring, who)
+	if who.server != "" {
+		if w.retiringIn[who.backend]--; w.retiringIn[who.backend] == 0 {
+			delete(w.retiringIn, who.backend)
+		}
+	}
 }
 
 // Retiring counts the servers and backends that wait to be deleted.
@@ -62,6 +74,12 @@ func (w *Worker) Reap(ctx context.Context) (more bool) {
 func (w *Worker) tryDelete(ctx context.Context, who retiree) bool {
 	verb, name := "del server", who.backend+"/"+who.server
 	if who.server == "" {
+		// It stays published until the last moment. A rule that still picks an
+		// unpublished backend is skipped, and a later rule would get the request.
+		if w.retiringIn[who.backend] > 0 {
+			return false
+		}
+		_, _ = w.master.Ask(ctx, "unpublish backend", who.backend) // a failure shows in the delete
 		verb, name = "del backend", who.backend
 	}
 	gone := func(reply string) bool {
@@ -71,7 +89,7 @@ func (w *Worker) tryDelete(ctx context.Context, who retiree) bool {
 	if w.expect(ctx, gone, nil, verb, name) != nil {
 		return false
 	}
-	delete(w.retiring, who)
+	w.forget(who)
 	return true
 }
 
@@ -82,11 +100,11 @@ func (w *Worker) backendOp(ctx context.Context, op plan.Op) error {
 		return w.expect(ctx, endsWith("Backend published."), nil, "publish backend", op.Backend)
 	case plan.DelBackend:
 		w.retire(who, &op)
-		return w.expect(ctx, endsWith("Backend unpublished."), nil, "unpublish backend", op.Backend)
+		return nil
 	}
 	if r := w.retiring[who]; r != nil {
 		if slices.Equal(r.op.Arguments, op.Arguments) {
-			delete(w.retiring, who)
+			w.forget(who)
 			return nil
 		}
 		for other := range w.retiring {
@@ -162,7 +180,7 @@ func (w *Worker) createServer(ctx context.Context, op plan.Op) error {
 				return fmt.Errorf("%w: %w", errPartly, err)
 			}
 		}
-		delete(w.retiring, who)
+		w.forget(who)
 		return nil
 	}
 	// The worker applies no default-server, so the keywords include those.

@@ -28,6 +28,8 @@ type Worker struct {
 	// worker knows each file of the bundle.
 	loaded   map[listing]map[string][]string
 	retiring map[retiree]*retirement
+	// retiringIn counts the retiring servers of each backend.
+	retiringIn map[string]int
 	// nextCert is where the drift check goes on among the certificates.
 	nextCert int
 }
@@ -36,7 +38,7 @@ type Worker struct {
 func New(master socket.Master, dir string, identity socket.Worker) *Worker {
 	return &Worker{
 		Worker: identity, master: master, dir: dir,
-		loaded: map[listing]map[string][]string{}, retiring: map[retiree]*retirement{},
+		loaded: map[listing]map[string][]string{}, retiring: map[retiree]*retirement{}, retiringIn: map[string]int{},
 	}
 }
 
