@@ -27,7 +27,7 @@ func (w *Worker) Verify(ctx context.Context, want *plan.State) (drift []dataplan
 	reload = len(drift) > 0
 	var pems []bundle.File
 	for _, f := range want.Bundle.Files {
-		same := true
+		var same bool
 		switch f.Kind {
 		case bundle.Map, bundle.SensitiveMap:
 			if !want.SelfChanging(f.Path) && !f.NoReload {
