@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"reflect"
+	"slices"
 
 	"github.com/platen-ingress/platen/controller/internal/pipeline"
 	"github.com/platen-ingress/platen/dataplane"
@@ -26,6 +27,9 @@ func (s *server) begin(ctx context.Context, c *candidate) (*iteration, error) {
 		Binary:       s.opts.HAProxy, BinaryVersion: s.version, Bus: s.bus, Logger: s.log.Logger,
 	}
 	if s.running != nil {
+		// A bad object that was saved with the configuration must be held by now, or
+		// the configuration would get the blame.
+		s.running.pipeline.Settle(ctx)
 		cfg.Previous = s.running.pipeline
 	}
 	p, err := pipeline.New(cfg)
@@ -66,16 +70,21 @@ func (it *iteration) feed(in *input.Inputs) {
 	}
 	stores := make(map[string]pipeline.Store, len(in.Stores))
 	for alias, snapshot := range in.Stores {
-		if in.Resolution == it.resolution || sameWatch(alias, in.Spec, it.resolution.Spec) {
+		if in.Resolution == it.resolution || suits(alias, in.Spec, it.resolution.Spec) {
 			stores[alias] = pipeline.Store{Snapshot: snapshot}
 		}
 	}
 	it.pipeline.Update(stores)
 }
 
-func sameWatch(alias string, a, b *merge.Spec) bool {
-	x, y := a.WatchedResources[alias], b.WatchedResources[alias]
-	return x.APIVersion == y.APIVersion && x.Resources == y.Resources && reflect.DeepEqual(a.StoreOptions(alias), b.StoreOptions(alias))
+// suits reports whether a store made for one spec holds what another's would.
+// Fields that only the other ignores do no harm.
+func suits(alias string, madeFor, other *merge.Spec) bool {
+	a, b := madeFor.WatchedResources[alias], other.WatchedResources[alias]
+	have, want := madeFor.StoreOptions(alias), other.StoreOptions(alias)
+	lacks := slices.ContainsFunc(have.IgnoreFields, func(path string) bool { return !slices.Contains(want.IgnoreFields, path) })
+	have.IgnoreFields = want.IgnoreFields
+	return !lacks && a.APIVersion == b.APIVersion && a.Resources == b.Resources && reflect.DeepEqual(have, want)
 }
 
 // lead gives HAProxy to it, as a fleet of one that is paced by its settings.

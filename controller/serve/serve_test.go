@@ -78,6 +78,14 @@ func testTraffic(t *testing.T, s *site) {
 	assert.Equal(t, "200 blue", s.get("https://shop.test/"))
 	assert.Regexp(t, `(?s)^200.*shop\.yaml`, s.admin("/healthz"))
 
+	// The first config of one's own breaks every route, and so is not used.
+	s.write("config.yaml", `{apiVersion: haproxy-haptic.org/v1alpha1, kind: HAProxyTemplateConfig, metadata: {name: mine}, spec: {
+  libraryRefs: [{name: base, revision: bundled}, {name: ssl, revision: bundled}, {name: ingress, revision: bundled}],
+  templateSnippets: {backend-directives-900-mine: {template: "no-such-keyword\n"}}}}`)
+	s.awaitLog(`new configuration is not used.*\n.*no-such-keyword`)
+	s.write("web.yaml", service("web", blue))
+	s.await("http://blog.test/", "200 blue")
+
 	s.awaitAdmin("/metrics", "platen_haproxy_fleet_converged 1")
 	assert.Regexp(t, `platen_render_duration_seconds_count [1-9]`, s.admin("/metrics"))
 	everything := s.admin("/debug/vars/all") + s.log.String()
@@ -100,7 +108,7 @@ func TestFaultyConfigurationsLeaveTheLastGoodOne(t *testing.T) {
 		{good + "  colour: blue\n", `config\.yaml:21.*colour`},
 		{strings.Replace(good, "i.metadata.name ", "i.metadata.nmae ", 1), `haproxy\.cfg:10:\d+: .*nmae.*\n(.*\n)*.*\^`},
 		{good + `      {{ fail("not today") }}`, `haproxy\.cfg:12:\d+: .*not today`},
-		{good + "        no-such-keyword\n", `haproxy\.cfg:\d+.*no-such-keyword`},
+		{good + "        no-such-keyword\n", `no-such-keyword.*\n  that line comes from haproxy\.cfg:12:`},
 		{good + "        bind " + taken.Addr().String() + "\n", taken.Addr().String()},
 		{good + "  validationTests: {greets: {assertions: [{type: contains, pattern: absent}]}}", `test greets: `},
 	} {
@@ -152,7 +160,13 @@ func TestBadObjectHurtsOnlyItself(t *testing.T) {
 	s.write("config.yaml", handWritten("again"))
 	s.await("http://a.test/", "200 again")
 
-	s.write("routes.yaml", ingress("a", "none", ""), ingress("b", "none", ""))
+	// Nor is it blamed for an object that goes bad in the same save.
+	s.write("config.yaml", handWritten("together"), ingress("d", "none", ""))
+	s.await("http://d.test/", "200 together")
+	s.write("config.yaml", handWritten("again"), ingress("d", "none", bad))
+	s.await("http://d.test/", "200 again")
+
+	s.write("config.yaml", handWritten("again")).write("routes.yaml", ingress("a", "none", ""), ingress("b", "none", ""))
 	s.await("http://b.test/", "200 again")
 	s.awaitAdmin("/debug/vars/inputRejections", "200 []")
 }

@@ -42,10 +42,6 @@ func (s *server) takeInputs(in *input.Inputs, err error) {
 		s.reportChange(s.inputErr, err, "A file cannot be used; its last good content stays", "All files are usable again")
 	}
 	s.inputErr = err
-	s.wake()
-}
-
-func (s *server) wake() {
 	select {
 	case s.changed <- struct{}{}:
 	default:
@@ -62,10 +58,6 @@ type candidate struct {
 // supervise keeps the newest configuration that works in force.
 func (s *server) supervise(ctx context.Context) error {
 	defer func() { s.running.stop() }()
-	// A configuration that failed on a new object can pass once that is held.
-	rejections := events.Subscribe[events.InputsRejected](s.bus, "serve", events.Latest)
-	defer start(ctx, func(ctx context.Context) { rejections.Each(ctx, func(events.InputsRejected) { s.wake() }) })()
-
 	var next candidate
 	var retry <-chan time.Time
 	for {
@@ -94,10 +86,10 @@ func (s *server) supervise(ctx context.Context) error {
 			continue
 		case err != nil && first:
 			return err
-		case errors.Is(err, loadgate.ErrInconclusive):
-			retry = time.After(gateRetry)
 		case err == nil:
 			s.loaded(in, first)
+		case errors.Is(err, loadgate.ErrInconclusive):
+			retry = time.After(gateRetry)
 		}
 		s.metrics.SetConfigReason(reason(err))
 		s.mu.Lock()

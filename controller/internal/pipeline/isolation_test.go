@@ -146,13 +146,16 @@ func TestSuccessorInheritsWhatIsInForce(t *testing.T) {
 	old.awaitHeld("routes/a")
 	old.eventually("the hold to be shared", func() bool { return len(old.p.state.Load().held) == 1 })
 	successor := func(from, to string) *harness {
-		h := newHarness(t, func(s *merge.Spec) { s.HAProxyConfig.Template = strings.Replace(s.HAProxyConfig.Template, from, to, 1) })
+		h := newHarness(t, func(s *merge.Spec) {
+			s.HAProxyConfig.Template = strings.Replace(s.HAProxyConfig.Template, from, to, 1)
+			s.WatchedResourcesIgnoreFields = []string{"status"} // other stores, of the same objects
+		})
 		h.cfg.Previous = old.p
 		return h.routes(1).put("routes", "a", spec{"line": badLine})
 	}
 
-	good := successor("roundrobin", "leastconn").start()
-	good.awaitHeld("routes/a")
+	good := successor("roundrobin", "leastconn").put("routes", "unseen", spec{"line": badLine}).start()
+	good.awaitHeld("routes/a", "routes/unseen")
 	assert.Regexp(t, `backend a\s+balance leastconn\s+`+denyLine, good.serving())
 
 	// This one fails on an object that has been served so far.

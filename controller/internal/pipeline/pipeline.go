@@ -38,6 +38,9 @@ import (
 	"github.com/platen-ingress/platen/templating/render"
 )
 
+// settleTimeout is for inputs that never stop changing.
+const settleTimeout = 30 * time.Second
+
 var errStopped = errors.New("the pipeline has stopped")
 
 // Config is what a pipeline is made from. A change to any of it needs a new one.
@@ -177,6 +180,17 @@ func (p *Pipeline) Warm(ctx context.Context) error {
 		if err := p.await(ctx, s); err != nil {
 			return errors.Join(err, s.failure)
 		}
+	}
+}
+
+// Settle waits, for a while at most, until every update so far has its verdict.
+func (p *Pipeline) Settle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	p.call((*loop).takeUpdates)
+	p.call(func(*loop) {}) // by now the state tells of those updates
+	for s := p.state.Load(); s.busy && p.await(ctx, s) == nil; {
+		s = p.state.Load()
 	}
 }
 

@@ -88,7 +88,9 @@ func TestOutputIsPinnedWhileHAProxyRefusesWhatIsInForce(t *testing.T) {
 
 	require.NoError(t, writeFile(page, response))
 	h.eventually("recovery", func() bool {
+		// A search that straddles the repair blames the route, until the next change.
 		h.p.checker.forget()
+		h.put("secrets", "unused", spec{"checks": h.checks(events.Isolation)}).send()
 		return strings.Contains(h.serving(), "backend new") && h.p.Failure() == nil
 	})
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/k8sstore"
+	"github.com/platen-ingress/platen/k8sstore/schema"
 	"github.com/platen-ingress/platen/merge"
 )
 
@@ -26,7 +28,9 @@ func (l *loop) start() {
 		return
 	}
 	clear(l.touched)
-	l.rerender, l.resume, l.failure = "", nil, nil
+	if l.rerender, l.resume = "", nil; !l.seen.IsZero() {
+		l.failure = nil // it was about other inputs
+	}
 
 	p := proposal{cause: l.newCause("start"), inputs: l.held.withhold(l.observed)}
 	if len(l.held) > 0 {
@@ -46,9 +50,9 @@ func (l *loop) start() {
 // A legacy is what a pipeline takes over from the one that it replaces.
 type legacy struct {
 	last *revision
-	// known has the aliases that both watch in the same way.
-	known map[string]bool
-	held  []change
+	// served has, by the successor's alias, the stores of the same resource.
+	served map[string][]*k8sstore.Snapshot
+	held   []change
 }
 
 // bequeath returns nil if p has never had a valid output.
@@ -57,19 +61,41 @@ func (p *Pipeline) bequeath(spec *merge.Spec) *legacy {
 	if s.current == nil {
 		return nil
 	}
-	// Only what the next render reads, so that the old stores can be freed.
-	l := &legacy{last: &revision{output: s.current.output, servers: s.current.servers}, known: map[string]bool{HAProxyPods: true}}
-	for alias, w := range spec.WatchedResources {
-		old, ok := p.cfg.Spec.WatchedResources[alias]
-		l.known[alias] = ok && old.APIVersion == w.APIVersion && old.Resources == w.Resources &&
-			reflect.DeepEqual(p.cfg.Spec.StoreOptions(alias), spec.StoreOptions(alias))
+	l := &legacy{last: s.current, served: map[string][]*k8sstore.Snapshot{}}
+	if pods, ok := s.current.inputs[HAProxyPods]; ok {
+		l.served[HAProxyPods] = []*k8sstore.Snapshot{pods.snapshot}
 	}
-	for _, h := range s.held {
-		if l.known[h.alias] {
-			l.held = append(l.held, h.change)
+	for alias, w := range spec.WatchedResources {
+		for oldAlias, old := range p.cfg.Spec.WatchedResources {
+			store, ok := s.current.inputs[oldAlias]
+			if ok && old.Resources == w.Resources && schema.Group(old.APIVersion) == schema.Group(w.APIVersion) {
+				l.served[alias] = append(l.served[alias], store.snapshot)
+			}
 		}
 	}
+	for _, h := range s.held {
+		old, w := p.cfg.Spec.WatchedResources[h.alias], spec.WatchedResources[h.alias]
+		if old.Resources != w.Resources || old.APIVersion != w.APIVersion {
+			continue
+		}
+		if !slices.Equal(old.IndexBy, w.IndexBy) {
+			h.undo = k8sstore.Change{ID: h.undo.ID, Old: h.undo.Old, New: h.undo.New} // to be indexed anew
+		}
+		l.held = append(l.held, h.change)
+	}
 	return l
+}
+
+// inForce returns the part of all that the predecessor serves, at the revisions
+// that it serves.
+func (l *legacy) inForce(all inputs) inputs {
+	var unknown []change
+	for _, c := range all.changesFrom(nil) {
+		if !slices.ContainsFunc(l.served[c.alias], func(s *k8sstore.Snapshot) bool { return s.Get(c.do.ID) != nil }) {
+			unknown = append(unknown, c)
+		}
+	}
+	return all.without(slices.Concat(l.held, unknown))
 }
 
 // coldSearch isolates the faults of all, when no inputs are known to be good.
@@ -77,9 +103,7 @@ func (s *search) coldSearch(ctx context.Context, all inputs, from *legacy, failu
 	s.survey(ctx, all)
 	var bases []func() inputs
 	if from != nil {
-		bases = append(bases, func() inputs {
-			return all.without(from.held).emptied(func(alias string) bool { return !from.known[alias] })
-		})
+		bases = append(bases, func() inputs { return from.inForce(all) })
 	} else {
 		// A template may insist on some object, so nothing at all is not always valid.
 		bases = append(bases,
@@ -108,6 +132,20 @@ func (s *search) coldSearch(ctx context.Context, all inputs, from *legacy, failu
 		return nil
 	}
 	return failure
+}
+
+// locate adds to err, if it is HAProxy's refusal of r, the place in the templates
+// that printed the refused line. That takes a slow render, which is worth it when
+// the templates are to blame.
+func (p *Pipeline) locate(ctx context.Context, r *revision, refusal, err error) error {
+	refused, ok := errors.AsType[*dataplane.ValidationError](refusal)
+	if !ok || refused.Line == 0 || !errors.Is(err, refusal) {
+		return err
+	}
+	if _, trace, _ := p.cfg.Renderer.Trace(ctx, r.input); trace != nil && refused.Line <= len(trace.Lines[refused.File]) {
+		return fmt.Errorf("%w\n  that line comes from %s", err, trace.Lines[refused.File][refused.Line-1].Position)
+	}
+	return err
 }
 
 // sameRouting leaves secrets aside, since templates may generate those afresh.

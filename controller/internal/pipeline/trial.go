@@ -47,7 +47,7 @@ func (l *loop) startTrialWith(p proposal, r *revision, failure error, view func(
 		s.check = refusedByHAProxy(failure)
 		var err error
 		if t.from == nil {
-			err = s.coldSearch(ctx, p.inputs, legacy, failure)
+			err = l.locate(ctx, r, failure, s.coldSearch(ctx, p.inputs, legacy, failure))
 		} else {
 			err = s.liveSearch(ctx, t.from.inputs, p, failure)
 		}
