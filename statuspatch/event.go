@@ -1,8 +1,8 @@
 package statuspatch
 
 import (
-	"errors"
 	"fmt"
+	"strings"
 )
 
 // An Event is a Warning Event about one object. Events are comparable; equal ones in a render
@@ -17,14 +17,21 @@ type Event struct {
 	Message    string `json:"message"`
 }
 
-// NewEvent returns an Event about resource. The reason is a short word in PascalCase.
+// In bytes. That of a reason is the limit of the events.k8s.io API.
+const maxReason, maxMessage = 128, 4096
+
+// NewEvent returns an Event about resource. The reason is a short word in PascalCase. A message
+// is cut after 4 KiB rather than refused, since it often quotes an object.
 func NewEvent(resource any, reason, message string) (Event, error) {
 	t, uid := identify(resource)
 	if err := t.check(); err != nil {
-		return Event{}, fmt.Errorf("recordEvent: %w", err)
+		return Event{}, err
 	}
-	if reason == "" {
-		return Event{}, errors.New("recordEvent: the reason is empty")
+	if reason == "" || len(reason) > maxReason {
+		return Event{}, fmt.Errorf("the reason is empty, or longer than %d bytes", maxReason)
+	}
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
 	}
 	return Event{t.Namespace, t.Name, t.APIVersion, t.Kind, uid, reason, message}, nil
 }

@@ -51,19 +51,19 @@ func (p Patch) Target() Target { return Target{p.Namespace, p.Name, p.APIVersion
 func New(namespace, name, apiVersion, kind string, variants map[string]any) (_ Patch, err error) {
 	defer catchLimit(&err)
 	if err := (Target{namespace, name, apiVersion, kind}).check(); err != nil {
-		return Patch{}, fmt.Errorf("statusPatch: %w", err)
+		return Patch{}, err
 	}
 	p := Patch{namespace, name, apiVersion, kind, make(map[Phase]map[string]any, len(variants))}
 	for _, phase := range value.SortedKeys(variants) {
 		if !Phase(phase).Valid() {
-			return Patch{}, fmt.Errorf("statusPatch: unknown phase %q: want rendered, deployed, renderFailed or deployFailed", phase)
+			return Patch{}, fmt.Errorf("unknown phase %q: want rendered, deployed, renderFailed or deployFailed", phase)
 		}
 		if variants[phase] == nil {
 			continue
 		}
 		status, ok := value.Plain(variants[phase]).(map[string]any)
 		if !ok {
-			return Patch{}, fmt.Errorf("statusPatch: the %s variant must be a map, not %T", phase, variants[phase])
+			return Patch{}, fmt.Errorf("the %s variant must be a map, not %T", phase, variants[phase])
 		}
 		p.Variants[Phase(phase)] = status
 	}
@@ -104,7 +104,7 @@ func catchLimit(err *error) {
 	switch r := recover().(type) {
 	case nil:
 	case *value.LimitError:
-		*err = fmt.Errorf("statusPatch: %w", r)
+		*err = r
 	default:
 		panic(r)
 	}

@@ -3,6 +3,7 @@ package statuspatch_test
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,6 +55,9 @@ func TestResourcesOfEveryShape(t *testing.T) {
 	require.ErrorContains(t, err, "has no name")
 	_, err = statuspatch.NewEvent(plain, "", "")
 	require.ErrorContains(t, err, "reason is empty")
+	long, err := statuspatch.NewEvent(plain, "Odd", "a"+strings.Repeat("é", 5000))
+	require.NoError(t, err)
+	assert.Equal(t, "a"+strings.Repeat("é", 2047)+"…", long.Message)
 }
 
 func TestNewRefuses(t *testing.T) {

@@ -1,6 +1,9 @@
 package value
 
-import "fmt"
+import (
+	"fmt"
+	"reflect"
+)
 
 // Limits on a single value that a template builds.
 const (
@@ -45,4 +48,36 @@ func CheckDepth(depth int) {
 	if depth > MaxDepth {
 		panic(&LimitError{"the nesting of a value (does it contain itself?)", MaxDepth})
 	}
+}
+
+// Comparable is [reflect.Value.Comparable], but panics if comparing or hashing v
+// would take too long. Arrays and structs that hold one interface value many
+// times are small, and yet a huge tree to Go's ==.
+func Comparable(v reflect.Value) bool {
+	visited := 0
+	return comparableWithin(v, 0, &visited)
+}
+
+func comparableWithin(v reflect.Value, depth int, visited *int) bool {
+	*visited++
+	CheckElements(*visited)
+	CheckDepth(depth)
+	switch v.Kind() {
+	case reflect.Interface:
+		return comparableWithin(v.Elem(), depth, visited)
+	case reflect.Array:
+		for i := range v.Len() {
+			if !comparableWithin(v.Index(i), depth+1, visited) {
+				return false
+			}
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if !comparableWithin(v.Field(i), depth+1, visited) {
+				return false
+			}
+		}
+	default:
+	}
+	return !v.IsValid() || v.Type().Comparable()
 }

@@ -195,9 +195,9 @@ func Equal(a, b any) bool {
 		y, ok := AsNumber(b)
 		return ok && x.Compare(y) == 0 && !math.IsNaN(x.Float)
 	}
-	if x := reflect.ValueOf(a); x.Comparable() {
+	if x := reflect.ValueOf(a); Comparable(x) {
 		y := reflect.ValueOf(b)
-		return x.Type() == y.Type() && y.Comparable() && x.Equal(y)
+		return x.Type() == y.Type() && Comparable(y) && x.Equal(y)
 	}
 	return reflect.DeepEqual(Plain(a), Plain(b))
 }

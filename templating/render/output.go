@@ -120,6 +120,9 @@ func keepIfEqual[T comparable](now, old []T) []T {
 	return now
 }
 
+// maxRegistered bounds the content of all registered files together.
+const maxRegistered = 1 << 30
+
 // files gathers the Spec's own files and the registered ones.
 func (r *Renderer) files(a *assembled, old bundle.Bundle) ([]bundle.File, error) {
 	files := make([]bundle.File, 0, len(old.Files))
@@ -130,9 +133,16 @@ func (r *Renderer) files(a *assembled, old bundle.Bundle) ([]bundle.File, error)
 			files = append(files, f)
 		}
 	}
+	size := 0
 	for _, effect := range a.result.Effects {
 		if registered, ok := effect.(*registration); ok {
 			f := registered.File
+			// Files that share one string cost nothing until they are written.
+			if size += f.Content.Len(); size > maxRegistered {
+				line, column, _ := registered.at.Locate()
+				return nil, fmt.Errorf("%s:%d:%d: the registered files are larger than the limit of %d bytes",
+					registered.at.Source.Name, line, column, maxRegistered)
+			}
 			if was, ok := old.File(f.Path); ok && was.Content != f.Content {
 				f.Content = was.Content.Update(f.Content.String())
 			}

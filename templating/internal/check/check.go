@@ -169,6 +169,9 @@ func (c *Checker) record(e *syntax.Error) {
 
 // count charges one node to the budget.
 func (c *Checker) count(at syntax.Node) {
+	if len(c.errors) == maxErrors { // no more are reported, so stop looking for them
+		panic(followOn{})
+	}
 	if c.nodes++; c.nodes > maxNodes {
 		c.fail(at, "the templates hold more than %d statements and expressions, counting each inherit_context anew", maxNodes)
 	}

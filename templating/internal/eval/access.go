@@ -130,12 +130,12 @@ func (c *compiler) index(n *ir.Node) code {
 // mapKey compiles the key of a map's entry.
 func (c *compiler) mapKey(n *ir.Node) func(*frame) reflect.Value {
 	get := c.reflected(n)
-	if k := n.Type.Kind(); k != reflect.Pointer && k != reflect.Interface {
+	if k := n.Type.Kind(); k != reflect.Pointer && k != reflect.Interface && k != reflect.Struct && k != reflect.Array {
 		return get
 	}
 	return func(f *frame) reflect.Value {
 		key := get(f)
-		if !key.Comparable() {
+		if f.r.at = n; !value.Comparable(key) {
 			fail(n, "%s cannot be a map's key", typeName(key.Type()))
 		}
 		if f.r.Recording() {
@@ -143,6 +143,15 @@ func (c *compiler) mapKey(n *ir.Node) func(*frame) reflect.Value {
 		}
 		return key
 	}
+}
+
+// dynamicKey is mapKey for a map whose type is known only at run time.
+func dynamicKey(n *ir.Node, key any, m reflect.Value) reflect.Value {
+	k := mustCoerce(n, key, m.Type().Key())
+	if !value.Comparable(k) {
+		fail(n, "%s cannot be a map's key", describe(key))
+	}
+	return k
 }
 
 func (c *compiler) mapLookup(n *ir.Node) func(*frame) (reflect.Value, bool) {
@@ -172,7 +181,7 @@ func lookupIn(container, key any) (v any, found bool) {
 	}
 	switch rv := reflect.ValueOf(container); rv.Kind() {
 	case reflect.Map:
-		if k, ok := coerced(key, rv.Type().Key()); ok && k.Comparable() {
+		if k, ok := coerced(key, rv.Type().Key()); ok && value.Comparable(k) {
 			e := rv.MapIndex(k)
 			return value.Box(e), e.IsValid()
 		}

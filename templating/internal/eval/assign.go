@@ -163,7 +163,7 @@ func (c *compiler) dynamicAssign(left, right *ir.Node) stmt {
 		switch f.r.at = left; v.Kind() {
 		case reflect.Map:
 			f.r.writeMap(left, v)
-			v.SetMapIndex(mustCoerce(left, key, v.Type().Key()), mustCoerce(right, elem, v.Type().Elem()))
+			v.SetMapIndex(dynamicKey(left, key, v), mustCoerce(right, elem, v.Type().Elem()))
 			return proceed
 		case reflect.Slice:
 			target = v.Index(inRange(left, mustCoerce(left, key, ir.Int).Int(), v.Len()))

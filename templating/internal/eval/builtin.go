@@ -125,7 +125,7 @@ func (c *compiler) deleteCall(n *ir.Node) func(*frame, []memo.Slot) {
 			fail(n, "delete needs a map, not %s", describe(v))
 		}
 		f.r.writeAll(n, m)
-		m.SetMapIndex(mustCoerce(n, key, m.Type().Key()), reflect.Value{})
+		m.SetMapIndex(dynamicKey(n, key, m), reflect.Value{})
 	}
 }
 
@@ -134,7 +134,13 @@ func (c *compiler) reorder(n *ir.Node) func(*frame, []memo.Slot) {
 	get, reorder := c.expr(n.Args[0]).a, func(_ *frame, list any) { builtin.Reverse(list) }
 	if n.Name == "sort" {
 		less := c.expr(n.Args[1]).v
-		reorder = func(f *frame, list any) { builtin.Sort(list, less(f).Interface().(func(i, j int) bool)) }
+		reorder = func(f *frame, list any) {
+			before := less(f).Interface().(func(i, j int) bool)
+			if before == nil && list != nil {
+				before = f.r.naturalOrder(n, reflect.ValueOf(list))
+			}
+			builtin.Sort(list, before)
+		}
 	}
 	c.program.writesElements.Store(true)
 	return func(f *frame, _ []memo.Slot) {
@@ -149,6 +155,35 @@ func (c *compiler) reorder(n *ir.Node) func(*frame, []memo.Slot) {
 	}
 }
 
+// naturalOrder orders a list for sort without a func. Scriggo's own order can
+// neither be interrupted nor survive a value that contains itself.
+func (r *Run) naturalOrder(n *ir.Node, list reflect.Value) func(i, j int) bool {
+	return func(i, j int) bool {
+		r.step(n)
+		return value.Compare(list.Index(i).Interface(), list.Index(j).Interface()) < 0
+	}
+}
+
+// largestPart returns the size of the largest value that decoding into t can
+// make for a single element of the text.
+func largestPart(t reflect.Type, seen map[reflect.Type]bool) (size int) {
+	if seen[t] {
+		return 0
+	}
+	switch seen[t] = true; t.Kind() {
+	case reflect.Slice, reflect.Map, reflect.Pointer:
+		return max(int(t.Elem().Size()), largestPart(t.Elem(), seen))
+	case reflect.Array:
+		return largestPart(t.Elem(), seen)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			size = max(size, largestPart(field.Type, seen))
+		}
+	default:
+	}
+	return size
+}
+
 // unmarshal decodes into a new value, so that it writes to nothing but the target.
 func (c *compiler) unmarshal(n *ir.Node, decode func(string, any) error) func(*frame) any {
 	text, target := c.expr(n.Args[0]).s, c.expr(n.Args[1]).a
@@ -159,6 +194,13 @@ func (c *compiler) unmarshal(n *ir.Node, decode func(string, any) error) func(*f
 		}
 		if len(text) > maxUnmarshal {
 			fail(n, "%s takes at most %d bytes", n.Name, maxUnmarshal)
+		}
+		elements := 1 // at most, in JSON and in YAML
+		for _, separator := range [...]string{",", "[", "{", "\n", "- "} {
+			elements += strings.Count(text, separator)
+		}
+		if elements*largestPart(target.Type().Elem(), map[reflect.Type]bool{}) > value.MaxString {
+			fail(n, "%s could need more than %d bytes for this text and this type", n.Name, value.MaxString)
 		}
 		fresh := reflect.New(target.Type().Elem())
 		if err := decode(text, fresh.Interface()); err != nil {

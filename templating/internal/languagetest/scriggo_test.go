@@ -158,7 +158,7 @@ func TestFaultsAgreeWithScriggo(t *testing.T) {
 		`{% a := 1 %}{% a := 2 %}`, `{% var a, b = 1 %}`, `{% var n = nil %}`, `{% 1 = 2 %}`, `{% const c = 1 %}{% c = 2 %}`, `{% break %}`, `{% continue %}`,
 		`{{ abs() }}`, `{{ abs(1, 2) }}`, `{{ abs("a") }}`, `{{ 1() }}`, `{{ []int{1}[-1] }}`, `{{ "a".b }}`, `{% var i, f = 1, 1.5 %}{{ i + f }}`, `{% var n = 1 %}{{ n.(int) }}`,
 		`{% var s = "a" %}{% s[0] = 'b' %}`, `{% type T struct{ A int } %}{{ T{B: 1}.A }}`, `{% type T struct{ A, A int } %}`, `{% var m map[[]int]int %}`,
-		`{% var f = func() int { } %}`, `{% var f = func() { return 1 } %}`, `{{ []int{} == []int{} }}`, 
+		`{% var f = func() int { } %}`, `{% var f = func() { return 1 } %}`, `{{ []int{} == []int{} }}`,
 		`{% if true %}{% else %}{% else %}{% end %}`, `{{ }}`, `{{ "a }}`, `{{ 08 }}`, `{{ itea }}`, `{% 1 + 1 %}`, `{{ -"a" }}`, `{{ 1.5 % 2 }}`, `{{ int("1") }}`,
 		`{% var m = map[string]struct{ A int }{} %}{% m["a"].A = 1 %}`, `{{ len(map[string]int{"a": 1, "a": 2}) }}`,
 		// At run time.
