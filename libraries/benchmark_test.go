@@ -33,8 +33,8 @@ func manyRoutes(b *testing.B, routes int) (objects []object) {
 	return objects
 }
 
-// load sends requests to every route in turn, over a few connections, and says how long they took.
-func load(b *testing.B, p *proxy, routes, requests int) time.Duration {
+// load sends requests over a few connections, and says how long they took. route picks the route of each.
+func load(b *testing.B, p *proxy, requests int, route func(int) int) time.Duration {
 	const connections = 8
 	var clients sync.WaitGroup
 	start := time.Now()
@@ -45,7 +45,7 @@ func load(b *testing.B, p *proxy, routes, requests int) time.Duration {
 			defer conn.Close()
 			reader := bufio.NewReader(conn)
 			for i := c * requests / connections; i < (c+1)*requests/connections; i++ {
-				_, _ = fmt.Fprintf(conn, "GET /some/path HTTP/1.1\r\nHost: r%d.test\r\n\r\n", i%routes)
+				_, _ = fmt.Fprintf(conn, "GET /some/path HTTP/1.1\r\nHost: r%d.test\r\n\r\n", route(i))
 				res, err := http.ReadResponse(reader, nil)
 				if !assert.NoError(b, err) || !assert.Equal(b, http.StatusOK, res.StatusCode) {
 					return
@@ -59,27 +59,42 @@ func load(b *testing.B, p *proxy, routes, requests int) time.Duration {
 	return time.Since(start)
 }
 
-// BenchmarkRequests compares requests per second with 5,000 routes and with 10. The two take turns,
-// so that both suffer alike from whatever else the machine does.
+// BenchmarkRequests compares requests per second with 10 routes and with 5,000. Of the 5,000 it loads
+// first ten that lie far apart, which shows what the others cost, and then all, which adds the cost of
+// keeping connections to 5,000 backends. A tenth of the requests are always for annotated routes.
+// The three take turns, so that they suffer alike from whatever else the machine does.
 func BenchmarkRequests(b *testing.B) {
-	const few, many, requests = 10, 5000, 5000
+	const requests = 5000
 	for _, binary := range haproxytest.Binaries(b) {
 		b.Run(binary.Version.String(), func(b *testing.B) {
-			proxies, spent := map[int]*proxy{}, map[int]time.Duration{}
-			for _, routes := range []int{few, many} {
-				proxies[routes] = newProxy(b, binary, object{"accessLog": object{"target": ""}})
-				proxies[routes].apply(b, manyRoutes(b, routes)...)
-				load(b, proxies[routes], routes, 2*requests)
+			start := func(routes int) *proxy {
+				p := newProxy(b, binary, object{"accessLog": object{"target": ""}})
+				p.apply(b, manyRoutes(b, routes)...)
+				return p
+			}
+			few, many := start(10), start(5000)
+			turns := []struct {
+				name  string
+				proxy *proxy
+				route func(int) int
+				spent time.Duration
+			}{
+				{name: "10", proxy: few, route: func(i int) int { return i % 10 }},
+				{name: "10of5000", proxy: many, route: func(i int) int { return i % 10 * 501 }},
+				{name: "all5000", proxy: many, route: func(i int) int { return i % 5000 }},
+			}
+			for _, turn := range turns {
+				load(b, turn.proxy, requests, turn.route)
 			}
 			for b.Loop() {
-				for _, routes := range []int{few, many} {
-					spent[routes] += load(b, proxies[routes], routes, requests)
+				for i, turn := range turns {
+					turns[i].spent += load(b, turn.proxy, requests, turn.route)
 				}
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(b.N*requests)/spent[few].Seconds(), "req/s@10")
-			b.ReportMetric(float64(b.N*requests)/spent[many].Seconds(), "req/s@5000")
-			b.ReportMetric(100*spent[few].Seconds()/spent[many].Seconds(), "percent")
+			for _, turn := range turns {
+				b.ReportMetric(float64(b.N*requests)/turn.spent.Seconds(), "req/s@"+turn.name)
+			}
 		})
 	}
 }

@@ -102,11 +102,13 @@ func TestRoutesChangeWithoutReload(t *testing.T) {
 		c.at("two.test").gets(404)
 		assert.Empty(t, eventsOf(c.out, "n"))
 
-		mode := c.put(serviceObject("n", "c"), sliceObject("n", "c", "c", serve(t, echo("c")), nil), simpleIngress("c", 3, nil, "c"))
+		mode := c.put(serviceObject("n", "c"), sliceObject("n", "c", "c", serve(t, echo("c")), nil), ingressObject("n", "c", 3, nil, rule("b.test", prefix("/", "c"))))
 		if capabilities.For(binary.Version)["supports_dynamic_backends"] {
 			c.live(mode)
 		}
-		c.at("c.test").reaches("c")
+		c.at("b.test").reaches("b")
+		c.live(c.remove("Ingress/b"))
+		c.at("b.test").reaches("c")
 		socket.echoes(t)
 		c.matchesFreshRender()
 	})
