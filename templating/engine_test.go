@@ -81,7 +81,7 @@ func runTemplate(t *testing.T, source string) (string, error) {
 	settings := map[string]any{"n": 1, "list": []any{"a"}}
 	in := templating.Input{Stores: map[string]k8sstore.Reader{"typed": widgets, "plain": widgets}, Vars: map[string]any{"settings": settings}}
 	full, fullErr := p.Render(t.Context(), in)
-	session := p.NewThoroughSession()
+	session := p.NewThoroughSession(true)
 	for range 3 {
 		again, _, err := session.Render(t.Context(), in)
 		if fullErr != nil {

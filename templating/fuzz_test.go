@@ -43,7 +43,7 @@ func FuzzTemplate(f *testing.F) {
 				t.Fatalf("the evaluator tripped: %v", err)
 			}
 		}
-		session := p.NewThoroughSession()
+		session := p.NewThoroughSession(len(source)%2 == 0)
 		for i := 0; i < 2 && err == nil; i++ {
 			var got *templating.Result
 			if got, _, err = session.Render(t.Context(), in); err == nil && !got.Texts[0].Equal(want.Texts[0]) {

@@ -18,7 +18,9 @@ type Session struct {
 }
 
 // NewSession returns a session that has rendered nothing yet.
-func (p *Program) NewSession() *Session { return &Session{p, p.program.NewSession(false)} }
+func (p *Program) NewSession() *Session {
+	return &Session{p, p.program.NewSession(eval.Thoroughness{})}
+}
 
 // Render renders and, if that succeeds, makes it the base for the next render.
 func (s *Session) Render(ctx context.Context, in Input) (*Result, Profile, error) {

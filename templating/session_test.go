@@ -55,6 +55,12 @@ for r in resources.routes.List() {
 for i, m := range all { if i % 2 == 0 { m.port = m.port + 10 } }
 show join(names, ","), total, text, toJSON(byType), last, toJSON(all) %%}`,
 
+	"accumulators in other frames": `{% macro Count(r any) %}{% n := 0 %}{% for p in r.spec.ports %}{% n += 1 %}{% end %}{{ n }}{% end %}{%%
+ports := func(r any) []any { var all []any; text := ""; for p in r.spec.ports { all = append(all, p.port); text += "." }; return append(all, text) }
+total := 0; label := ""; var kept []any
+for r in resources.routes.List() { total += 100; label += "-"; kept = append(kept, len(ports(r))); show Count(r) }
+show total, label, toJSON(kept) %%}`,
+
 	"outer state that is read": `{%%
 n := 0; seen := map[string]int{}; alias := seen; type S struct{ Max int }; var s S; p := &n
 for r in resources.routes.List() {
@@ -205,7 +211,7 @@ func TestSessionEqualsFullRender(t *testing.T) {
 			succeeded := 0
 			for seed := range *seeds {
 				p := compileAwkward(t, source, seed%2 == 0)
-				session := p.NewThoroughSession()
+				session := p.NewThoroughSession(seed%3 == 0)
 				if seed%3 == 2 {
 					session = p.NewSession()
 				}
@@ -233,7 +239,7 @@ func TestSessionEqualsFullRender(t *testing.T) {
 func TestPreviewsRunBesideRenders(t *testing.T) {
 	for _, name := range []string{"shared values", "results that alias or get changed", "closures and modules", "plain loops"} {
 		p := compileAwkward(t, awkward[name], true)
-		session := p.NewThoroughSession()
+		session := p.NewThoroughSession(true)
 		var group sync.WaitGroup
 		for i, render := range []func(templating.Input) (*templating.Result, templating.Profile, error){
 			func(in templating.Input) (*templating.Result, templating.Profile, error) {

@@ -165,16 +165,21 @@ func (r *Renderer) files(a *assembled, old bundle.Bundle) ([]bundle.File, error)
 // statusPatches merges the patches for each object.
 func statusPatches(effects []any, old []statuspatch.Patch) []statuspatch.Patch {
 	patches := make([]statuspatch.Patch, 0, len(old))
-	index := make(map[statuspatch.Target]int, len(old))
+	index := make(map[uint64]int32, len(old))
 	for _, effect := range effects {
-		p, ok := effect.(*statuspatch.Patch)
+		p, ok := effect.(*patched)
 		if !ok {
 			continue
 		}
-		if i, again := index[p.Target()]; again {
-			patches[i] = statuspatch.Merge(patches[i], *p)
+		key := p.target
+		i, again := index[key]
+		for ; again && patches[i].Target() != p.Target(); i, again = index[key] {
+			key++ // another object has the same hash
+		}
+		if again {
+			patches[i] = statuspatch.Merge(patches[i], p.Patch)
 		} else {
-			index[p.Target()], patches = len(patches), append(patches, *p)
+			index[key], patches = int32(len(patches)), append(patches, p.Patch)
 		}
 	}
 	if len(patches) == 0 {

@@ -2,6 +2,7 @@ package render
 
 import (
 	"errors"
+	"hash/maphash"
 
 	"github.com/open2b/scriggo/native"
 
@@ -10,6 +11,15 @@ import (
 	"github.com/platen-ingress/platen/templating"
 	"github.com/platen-ingress/platen/templating/internal/eval"
 )
+
+// patched is the effect of statusPatch. The hash of its target is taken once,
+// since the patches are gathered again after each replay.
+type patched struct {
+	statuspatch.Patch
+	target uint64
+}
+
+var targetSeed = maphash.MakeSeed()
 
 // statusPatch takes (namespace, name, apiVersion, kind, variants), or
 // (resource, variants). Like recordEvent it prints as nothing.
@@ -45,7 +55,7 @@ func statusPatch(env native.Env, args ...any) string {
 		patch.Variants = made.lastVariants
 	}
 	made.lastKey, made.lastVariants = key, patch.Variants
-	templating.Emit(env, &patch)
+	templating.Emit(env, &patched{patch, maphash.Comparable(targetSeed, patch.Target())})
 	return ""
 }
 

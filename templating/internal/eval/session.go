@@ -13,8 +13,7 @@ import (
 // changed inputs affect.
 type Session struct {
 	program *Program
-	// thorough makes a region of every turn of every loop.
-	thorough bool
+	Thoroughness
 	// committing admits one committing render at a time. It shares mu with the
 	// previews until the moment at which it commits.
 	committing sync.Mutex
@@ -32,10 +31,19 @@ type Report struct {
 	Reused   int
 }
 
-// NewSession returns a session that has rendered nothing. thorough is for tests.
-func (p *Program) NewSession(thorough bool) *Session {
+// Thoroughness makes a session treat small things as it does large ones, which
+// is slower but lets small tests reach every path.
+type Thoroughness struct {
+	// EveryLoop gives short loops regions and batches.
+	EveryLoop bool
+	// EveryRegion remembers trivial regions.
+	EveryRegion bool
+}
+
+// NewSession returns a session that has rendered nothing.
+func (p *Program) NewSession(t Thoroughness) *Session {
 	p.inSession.Store(true)
-	return &Session{program: p, thorough: thorough}
+	return &Session{program: p, Thoroughness: t}
 }
 
 // Reset forgets all earlier renders.
@@ -86,10 +94,10 @@ func (s *Session) attempt(ctx context.Context, in *Input, repair bool) attempt {
 	a := attempt{cache: s.cache, generation: s.program.generation.Load()}
 	cold := a.cache == nil || a.generation != s.generation
 	if cold {
-		a.cache = memo.NewCache(s.thorough)
+		a.cache = memo.NewCache(s.EveryRegion)
 	}
 	r := s.program.newRun(ctx, in, a.cache.NewPass())
-	r.everyLoop, a.run = s.thorough, r
+	r.everyLoop, a.run = s.EveryLoop, r
 	var aborted any
 	a.fault, aborted = r.guarded(func() {
 		if !cold {

@@ -101,7 +101,7 @@ type input struct {
 func (c *compiler) leaveLoop(l *loop, scope *loopScope) *turns {
 	t := &turns{body: l.body, site: memo.Site{Pos: l.node.Pos, What: "loop", Depth: len(c.loops)}}
 	t.batch, c.loops = t.site, c.loops[:len(c.loops)-1]
-	t.batch.What = "batch of turns"
+	t.batch.What, t.batch.Batch = "batch of turns", true
 	for i, at := range []int{l.key, l.elem} {
 		if at >= 0 {
 			t.inputs = append(t.inputs, input{at: at, class: classOf(l.node.Vars[i].Type)})

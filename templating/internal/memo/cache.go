@@ -48,7 +48,7 @@ type readers struct {
 }
 
 // NewCache returns an empty cache. If thorough is set, even trivial regions are
-// remembered, which is slower but lets small tests reach every path.
+// remembered.
 func NewCache(thorough bool) *Cache {
 	c := &Cache{nodes: make(map[Key]*node), readers: make(map[Key]readers), probes: make(map[Key]*probe)}
 	if !thorough {

@@ -30,6 +30,8 @@ type Site struct {
 	// Depth is 0 for a call. For the turn of a loop it counts that loop and the
 	// loops around it in the same function.
 	Depth int
+	// Batch says that its regions are stretches of turns.
+	Batch bool
 	// Redo runs a region of this site again, alone, from what it saved.
 	Redo func(p *Pass, saved []Slot)
 }
@@ -140,6 +142,8 @@ type event struct {
 	at     int32
 	kind   eventKind
 	answer Answer
+	// foreign marks a child or a change that belongs to another function's frame.
+	foreign bool
 }
 
 type loggedChange struct {

@@ -4,7 +4,8 @@ package memo
 type Pass struct {
 	// Out is the text printed so far for the current output.
 	Out []byte
-	// Work counts calls and turns of loops. The evaluator advances it.
+	// Work counts calls and turns of loops, other than those in regions that have
+	// nodes. The evaluator advances it.
 	Work  int
 	Owner Evaluator
 

@@ -10,9 +10,11 @@ const (
 	// trivialWork is the work below which remembering a region costs more than
 	// running it, so that it becomes part of its parent.
 	trivialWork = 6
+	// A batch is short, and seldom runs again, so it can take in larger turns.
+	batchFactor = 20
 	// groupSize is the number of events above which a node is divided, so that a
 	// repair finds its place in a long loop without reading all of it.
-	groupSize = 64
+	groupSize = 128
 )
 
 // recording is the part of a pass that builds nodes. The open regions share its
@@ -146,8 +148,14 @@ func (p *Pass) Leave(o Outcome, inputs []Slot, keep bool) {
 	parent := p.top()
 	if !keep && p.isTrivial(&r) {
 		parent.flags |= r.flags & inherited
+		for i := r.events; i < len(p.events) && parent.frame != r.frame; i++ {
+			if e := &p.events[i]; e.child != nil || e.kind == changeEvent {
+				e.foreign = true
+			}
+		}
 		return
 	}
+	p.Work = r.work + 1 // all that its parent will have to do is to look it up
 	p.report.ran(r.site, r.why)
 	n := p.finish(&r)
 	n.control = int32(o.Control)
@@ -167,7 +175,7 @@ func (p *Pass) Leave(o Outcome, inputs []Slot, keep bool) {
 		clear(p.born[r.born:])
 		p.born = p.born[:r.born]
 	}
-	p.addChild(n, r.out)
+	p.addChild(n, r.out, r.frame)
 }
 
 // inherited are the flags that pass from a region to its parent.
@@ -175,19 +183,23 @@ const inherited = leaksRefs | readsBelow | actsBelow
 
 // isTrivial reports whether r can become part of its parent.
 func (p *Pass) isTrivial(r *region) bool {
-	if r.flags&readsBelow != 0 || p.Work-r.work >= p.cache.trivialWork || p.repair != nil {
+	limit := p.cache.trivialWork
+	if p.top().site.Batch {
+		limit *= batchFactor
+	}
+	if r.flags&mayRun != 0 || r.site.Batch || p.Work-r.work >= limit || p.repair != nil {
 		return false
 	}
 	// A child's place is in text that a hidden region is about to take back.
 	return r.flags&hidden == 0 || !slices.ContainsFunc(p.events[r.events:], func(e event) bool { return e.child != nil })
 }
 
-func (p *Pass) addChild(n *node, out int) {
+func (p *Pass) addChild(n *node, out int, frame any) {
 	r := p.top()
 	if r.flags |= n.flags & inherited; n.is(readsBelow) && n.is(hidden) || n.is(mayRun) && !n.is(redoable) {
 		r.flags |= mayRun
 	}
-	p.events = append(p.events, event{kind: childEvent, child: n, at: int32(out)})
+	p.events = append(p.events, event{kind: childEvent, child: n, at: int32(out), foreign: frame != r.frame})
 }
 
 func (p *Pass) keepResult(n *node, result Slot) {
@@ -213,7 +225,7 @@ func (h *Hasher) result(s *Slot) {
 
 // finish takes a region's part off the stacks and makes it a node.
 func (p *Pass) finish(r *region) *node {
-	n := p.build(p.events[r.events:], r.out, len(p.Out))
+	n := p.build(withoutRepeatedGets(p.events[r.events:]), r.out, len(p.Out))
 	n.key, n.site, n.flags = r.key, r.site, n.flags|r.flags
 	if r.reads < len(p.reads) {
 		n.reads = slices.Clone(p.reads[r.reads:])
@@ -223,6 +235,23 @@ func (p *Pass) finish(r *region) *node {
 	}
 	p.events, p.reads, p.payloads = p.events[:r.events], p.reads[:r.reads], p.payloads[:r.payloads]
 	return n
+}
+
+// withoutRepeatedGets drops, in place, the reads of a global or a module that
+// only repeat an earlier one. Regions that became part of this one leave many.
+func withoutRepeatedGets(events []event) []event {
+	var few [8]event
+	seen := few[:0]
+	return slices.DeleteFunc(events, func(e event) bool {
+		if e.kind != getEvent || e.key[0] > moduleKey {
+			return false
+		}
+		repeated := slices.Contains(seen, e)
+		if !repeated && len(seen) < cap(seen) {
+			seen = append(seen, e)
+		}
+		return repeated
+	})
 }
 
 // build makes a node of events and of the text between two offsets of Out.

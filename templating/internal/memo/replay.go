@@ -46,7 +46,7 @@ func (p *Pass) reuse(n *node, frame any, withText bool) (why string) {
 		p.borrowSlot(&n.more.result, n.site)
 	}
 	p.report.reused++
-	p.addChild(n, len(p.Out))
+	p.addChild(n, len(p.Out), frame)
 	if withText {
 		p.Out = n.appendText(p.Out)
 	}
@@ -71,12 +71,12 @@ func (n *node) appendText(out []byte) []byte {
 func (r *replayer) replay(n *node, depth int) (why string) {
 	for i := range n.events {
 		e := &n.events[i]
+		depth := depth
+		if e.foreign {
+			depth = 0
+		}
 		if child := e.child; child != nil && child.is(actsBelow) {
-			below := depth
-			if child.site != nil && child.site.Depth == 0 {
-				below = 0
-			}
-			if why = r.replay(child, below); why != "" {
+			if why = r.replay(child, depth); why != "" {
 				return why
 			}
 		}
