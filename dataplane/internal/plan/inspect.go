@@ -71,8 +71,8 @@ func holdsName(word, name string) bool {
 	return found && (before == "" || !isNameRune(rune(before[len(before)-1]))) && (after == "" || !isNameRune(rune(after[0])))
 }
 
-// Listeners yields the addresses on the bind lines of frontend and listen
-// sections, as they are spelt. Those within conditional blocks are left out.
+// Listeners yields the addresses on bind lines, as they are spelt. It leaves
+// out those that are conditional or need not belong to this network.
 func Listeners(config bundle.Text) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		depth := 0

@@ -69,24 +69,41 @@ func (w *Worker) replace(ctx context.Context, name string, isACL bool, content b
 	if isACL {
 		kind = "acl"
 	}
-	reply, err := w.master.Ask(ctx, "prepare "+kind, name)
-	if err != nil {
-		return err
-	}
-	version, ok := strings.CutPrefix(reply, "New version created: ")
-	if !ok {
-		return &refusal{"prepare " + kind, reply}
-	}
-	version = "@" + version
-	if isACL {
-		err = w.addPatterns(ctx, version, name, content)
-	} else {
-		err = w.addEntries(ctx, version, name, content)
-	}
+	version, err := w.stage(ctx, kind, name, content)
 	if err != nil {
 		return err
 	}
 	return w.do(ctx, "commit "+kind, version, name)
+}
+
+// stage returns a version that is ready to commit.
+func (w *Worker) stage(ctx context.Context, kind, name string, content bundle.Text) (version string, err error) {
+	// Before 3.2, a commit empties the cache of lookups only by dropping an entry.
+	// An empty map has none, so an abandoned version gives it one.
+	if !w.Version.AtLeast(3, 2) {
+		for first := range plan.MapEntries(content) {
+			if _, err := w.prepare(ctx, kind, name, bundle.NewText(" "+first.Line)); err != nil {
+				return "", err
+			}
+			break
+		}
+	}
+	return w.prepare(ctx, kind, name, content)
+}
+
+func (w *Worker) prepare(ctx context.Context, kind, name string, content bundle.Text) (version string, err error) {
+	reply, err := w.master.Ask(ctx, "prepare "+kind, name)
+	if err != nil {
+		return "", err
+	}
+	number, ok := strings.CutPrefix(reply, "New version created: ")
+	if !ok {
+		return "", &refusal{"prepare " + kind, reply}
+	}
+	if version = "@" + number; kind == "acl" {
+		return version, w.addPatterns(ctx, version, name, content)
+	}
+	return version, w.addEntries(ctx, version, name, content)
 }
 
 func (w *Worker) addPatterns(ctx context.Context, version, name string, content bundle.Text) error {
