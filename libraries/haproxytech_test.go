@@ -145,8 +145,7 @@ var haproxytechScenarios = map[string]scenario{
 		s.ingress(haproxytech("request-capture", "hdr(X-Tenant)\ncookie(c)\nmethod\nenv(HOME)", "request-capture-len", "4"))
 		s.reports(`InvalidAnnotation: .*env\(HOME\)`)
 		return func() {
-			s.get("/").header("X-Tenant", "acme-corp").header("Cookie", "c=1").reaches("a")
-			assert.Equal(s.t, "acme|1|GET", s.logged("/")["captures"])
+			assert.Equal(s.t, "acme|1|GET", s.get("/").header("X-Tenant", "acme-corp").header("Cookie", "c=1").logged()["captures"])
 		}
 	},
 	"src-ip-header": func(s *site) func() {

@@ -11,12 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// logged waits for the access log's entry for a path of the site's host.
-func (s *site) logged(path string) (entry object) {
-	eventually(s.t, path+" is logged", func() bool {
-		for line := range strings.Lines(s.proxy.log.String()) {
-			if strings.Contains(line, `"host":"`+s.host+`"`) && strings.HasSuffix(line, "\n") {
-				require.NoError(s.t, json.Unmarshal([]byte(line), &entry), line)
+// logged gives the access log's entry for the request. HAProxy drops an entry rather than wait
+// for a busy log, so the request is sent until there is one.
+func (r request) logged() (entry object) {
+	path, _, _ := strings.Cut(r.target, "?")
+	eventually(r.t, path+" is logged", func() bool {
+		r.send()
+		for line := range strings.Lines(r.proxy.log.String()) {
+			if strings.HasPrefix(line, `{"time":`) && strings.Contains(line, `"host":"`+r.authority+`"`) && strings.HasSuffix(line, "}\n") {
+				require.NoError(r.t, json.Unmarshal([]byte(line), &entry), line)
 				if entry["path"] == path {
 					return true
 				}
@@ -178,10 +181,8 @@ var matchingScenarios = map[string]scenario{
 		// Both use one backend.
 		first, second := metadata(s.ingress(nil, prefix("/1", "a")))["name"].(string), metadata(s.ingress(nil, prefix("/2", "a")))["name"].(string)
 		return func() {
-			s.get(`/1/"\?secret`).reaches("a")
+			s.get("/1").reaches("a")
 			s.get("/2").header("X-Status", "404").tally(2)
-			assert.Subset(s.t, s.logged(`/1/"\`), object{"namespace": s.ns, "route": first, "status": 200.0, "client": "127.0.0.1", "method": "GET", "backend": s.ns + "_a_80"})
-			assert.Equal(s.t, second, s.logged("/2")["route"])
 			metrics := s.proxy.statusPage(s.t, "/metrics?scope=global")
 			for _, line := range []string{
 				"\nhaproxy_process_nbthread ",
@@ -191,6 +192,8 @@ var matchingScenarios = map[string]scenario{
 			} {
 				assert.Contains(s.t, metrics, line)
 			}
+			assert.Subset(s.t, s.get(`/1/"\?secret`).logged(), object{"namespace": s.ns, "route": first, "status": 200.0, "client": "127.0.0.1", "method": "GET", "backend": s.ns + "_a_80"})
+			assert.Equal(s.t, second, s.get("/2").logged()["route"])
 			assert.Equal(s.t, "ok\n", s.proxy.statusPage(s.t, "/healthz"))
 		}
 	},

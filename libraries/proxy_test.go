@@ -136,8 +136,8 @@ func newProxy(t testing.TB, binary haproxytest.Binary, settings object) *proxy {
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		require.NoError(t, p.pod.Close())
-		require.NotContains(t, p.log.String(), "runtime error", "a fault in Lua")
-		require.NotRegexp(t, `WARNING.*(parsing \[|config :|deprecated)`, p.log.String())
+		require.Empty(t, submatches(`(?m)^\[(?:WARNING|ALERT)\].*?: (.*(?:runtime error|placed after|deprecated|ignored).*)$`, p.log.String()),
+			"faults in Lua, or complaints about the configuration")
 	})
 	return p
 }

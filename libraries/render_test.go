@@ -184,7 +184,7 @@ http-request set-header X-Tag {{ quote_format(join_key(" ", ns, name, svcName, p
 	p.get(t, "mine.test", "/x").gets(218)
 	p.get(t, "mine.test", "/12").reaches("a")
 	assert.Len(t, p.get(t, "mine.test", "/split").tally(40), 2)
-	assert.Equal(t, "yes", (&site{t: t, proxy: p, host: "mine.test"}).logged("/x")["mine"])
+	assert.Equal(t, "yes", p.get(t, "mine.test", "/x").logged()["mine"])
 }
 
 func TestGovernance(t *testing.T) {
@@ -209,7 +209,7 @@ func TestGovernance(t *testing.T) {
 		"outside GovernanceAudit: rule type: $.spec.type must be one of ClusterIP",
 		"squatter GovernanceRejected: rule hosts: $.spec.rules[1].host is required. Ask the platform team.",
 	})
-	assert.NotContains(t, submatches(`(Governance)`, eventsOf(out, "other")[0]), "Governance")
+	assert.NotRegexp(t, "Governance", eventsOf(out, "other"))
 	assert.ErrorContains(t, admit(t, objects, settings, "squatter"), "rule hosts")
 	assert.NoError(t, admit(t, objects, settings, "greedy"))
 
