@@ -106,6 +106,13 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 	}
 }
 
+func TestEntriesAreCountedByDocument(t *testing.T) {
+	half := strings.Repeat(",", MaxEntries/2+1)
+	assert.Nil(t, checkEntries([]byte(half+"\n---\n"+half)))
+	_, err := asJSON("a: 1\n---\n" + half + "\n" + half)
+	assert.EqualError(t, err, "f:2: the document has more than 4000000 entries; split it into several")
+}
+
 func TestLineTable(t *testing.T) {
 	for _, text := range []string{
 		"\nz: 1\nlist:\n- b: 1\n  a: 2\n- c: 3\na: 4\n",

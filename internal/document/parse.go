@@ -22,6 +22,9 @@ const (
 	MaxDepth = 200
 	// MaxAliasBytes bounds what the YAML aliases of one file may add to it.
 	MaxAliasBytes = 64 << 20
+	// MaxEntries bounds the list elements and map members of one document. Each
+	// takes some hundreds of bytes while the document is being parsed.
+	MaxEntries = 4_000_000
 )
 
 // Parse yields each document of a YAML or JSON text, skipping empty ones. It
@@ -58,6 +61,9 @@ func parse(data []byte, yield func(Node) bool) *Error {
 		at := bytes.IndexAny(text, "\x00\uFFFD") // U+FFFD stands for any invalid sequence
 		return errorAt(lineAt(text, at), "not UTF-8 text; save the file as UTF-8")
 	}
+	if err := checkEntries(text); err != nil {
+		return err
+	}
 	// YAML reads nearly all JSON, but neither a stream of values nor surrogate pairs.
 	ends, notJSON := splitJSON(text)
 	if notJSON == nil {
@@ -71,6 +77,30 @@ func parse(data []byte, yield func(Node) bool) *Error {
 }
 
 var startsLikeJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["/]`)
+
+// checkEntries counts the punctuation that can start an entry, since the YAML
+// parser builds a whole document before anything could count its nodes.
+func checkEntries(text []byte) *Error {
+	start, entries := 0, 0
+	for i, c := range text {
+		switch c {
+		case ',', ':', '[', '{', '?':
+			entries++
+		case '-':
+			if i+1 < len(text) && text[i+1] <= ' ' {
+				entries++
+			}
+		case '\n':
+			if rest := text[i+1:]; len(rest) > 3 && string(rest[:3]) == "---" && rest[3] <= ' ' {
+				start, entries = i+1, 0
+			}
+		}
+		if entries > MaxEntries {
+			return errorAt(lineAt(text, start), "the document has more than %d entries; split it into several", MaxEntries)
+		}
+	}
+	return nil
+}
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 

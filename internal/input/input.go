@@ -37,7 +37,7 @@ type Options struct {
 // AddFlags gives cmd the flags -f, --schema-dir and --class.
 func (o *Options) AddFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.Paths, "file", "f", nil, "a manifest, a folder of them, or - for standard input; repeatable (`path`)")
+	flags.StringArrayVarP(&o.Paths, "file", "f", nil, "the `path` of a manifest or a folder of them, or - for standard input; repeatable")
 	flags.StringVar(&o.SchemaDir, "schema-dir", os.Getenv("PLATEN_SCHEMA_DIR"), "a `folder` of CRDs or OpenAPI v3 schemas, added to the embedded ones ($PLATEN_SCHEMA_DIR)")
 	flags.StringVar(&o.Class, "class", "", "with the default config, use only the Ingresses and Gateways of this `class`")
 	cobra.CheckErr(cmd.MarkFlagRequired("file"))
