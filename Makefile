@@ -45,7 +45,7 @@ generate: ## Make the CRDs and the embedded schemas again
 	go generate ./...
 
 check-generated: ## Fail if the CRDs do not match the Go types
-	@before=$$(cat internal/api/crds/* | cksum) && go generate ./internal/api && \
-	test "$$before" = "$$(cat internal/api/crds/* | cksum)" || { echo "internal/api/crds was out of date; commit the new files"; exit 1; }
+	@before=$$(cat internal/api/crds/* internal/operator/api/crds/* | cksum) && go generate ./internal/api ./internal/operator/api && \
+	test "$$before" = "$$(cat internal/api/crds/* internal/operator/api/crds/* | cksum)" || { echo "the CRDs were out of date; commit the new files"; exit 1; }
 
 -include mk/*.mk

@@ -38,6 +38,7 @@ type inputs struct {
 	templates []*api.Template
 	instances []*api.TemplateInstance
 
+	schemas *schema.Set
 	defined map[groupKind]kube.Resource     // by CRDs among them
 	objects map[groupKind]map[string][]byte // by namespace/name
 }
@@ -51,7 +52,7 @@ func readInputs(ctx context.Context, paths []string, stdin io.Reader) (*inputs, 
 	if err != nil {
 		return nil, err
 	}
-	in := &inputs{defined: map[groupKind]kube.Resource{}, objects: map[groupKind]map[string][]byte{}}
+	in := &inputs{schemas: schema.Embedded(), defined: map[groupKind]kube.Resource{}, objects: map[groupKind]map[string][]byte{}}
 	for _, f := range all {
 		for _, m := range f.Manifests {
 			if m.APIVersion == kube.CRDs.APIVersion && m.Kind == kube.CRDs.Kind {
@@ -91,10 +92,13 @@ func latest[T interface {
 func (in *inputs) add(ctx context.Context, path string, m files.Manifest) error {
 	resource, _ := in.ResourceFor(ctx, m.APIVersion, m.Kind) // it never fails
 	object := m.Object.JSON()
-	if known := schema.Embedded().ByKind(m.APIVersion, m.Kind); known != nil {
+	if known := in.schemas.ByKind(m.APIVersion, m.Kind); known != nil {
 		var faults []schema.Fault
-		if object, faults = known.Admit(object); len(faults) > 0 {
-			return &document.Error{File: path, Line: m.Line(faults[0].Path...), Field: strings.Join(faults[0].Path, "."), Message: faults[0].Message}
+		object, faults = known.Admit(object)
+		for _, fault := range faults {
+			if !fault.Warning {
+				return &document.Error{File: path, Line: m.Line(fault.Path...), Field: fault.Field(), Message: fault.Message}
+			}
 		}
 	}
 	ref := resource.Ref(cmp.Or(m.Object.Namespace(), "default"), m.Object.Name())
@@ -172,7 +176,7 @@ func (in *inputs) ResourceFor(_ context.Context, apiVersion, kind string) (kube.
 		r.Plural, r.Namespaced = defined.Plural, defined.Namespaced
 		return r, nil
 	}
-	described := schema.Embedded().Describe(apiVersion, kind)
+	described := in.schemas.Describe(apiVersion, kind)
 	r.Plural = described.Plural
 	r.Namespaced = !described.ClusterScoped && !slices.Contains(strings.Fields(clusterKinds[r.Group()]), kind)
 	return r, nil
