@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -152,8 +153,11 @@ func (s *site) pids() (master, worker int) {
 	defer conn.Close()
 	conn.SetDeadline(time.Now().Add(patience))
 	fmt.Fprintln(conn, "show proc")
+	// From 3.0 the master leaks a session that is half closed before it has answered.
+	answer := bufio.NewReader(conn)
+	answer.Peek(1)
 	conn.(*net.UnixConn).CloseWrite()
-	reply, _ := io.ReadAll(conn)
+	reply, _ := io.ReadAll(answer)
 	if m := regexp.MustCompile(`(?s)\n(\d+) +master.*?\n(\d+) +worker`).FindSubmatch(reply); m != nil {
 		master, _ = strconv.Atoi(string(m[1]))
 		worker, _ = strconv.Atoi(string(m[2]))

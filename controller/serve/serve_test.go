@@ -55,6 +55,7 @@ func testTraffic(t *testing.T, s *site) {
 	// An endpoint moves, and a route to a known Service comes and goes.
 	s.write("web.yaml", service("web", green))
 	s.await("http://shop.test/", "200 green")
+	s.awaitAdmin("/debug/vars/renderProfile", "endpoint")
 	s.write("blog.yaml", ingress("blog", "web", ""))
 	s.await("http://blog.test/", "200 green")
 	s.remove("blog.yaml")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/templating"
 )
 
 // Causes and revisions are numbered across all the pipelines of the process.
@@ -22,6 +23,8 @@ type loop struct {
 	planner    dataplane.Planner
 	started    time.Time
 	cached     bool // the session has rendered
+	// profile is of the last render for a change, which a drift check must not replace.
+	profile *templating.Profile
 
 	// observed is the newest that debouncing has let through, and current is what
 	// is in force. Each difference between the two is held, parked, stalled, or in

@@ -119,7 +119,7 @@ func (l *loop) slipThrough(changes []change) bool {
 	if l.trial != nil && l.trial.exclusive {
 		return false
 	}
-	r, err := l.render(proposal{cause: l.newCause(describe(changes)), inputs: l.current.inputs.with(changes)})
+	r, err := l.render(proposal{cause: l.newCause(describe(changes)), inputs: l.current.inputs.with(changes), changes: changes})
 	if err != nil {
 		return false
 	}
@@ -145,7 +145,9 @@ func (l *loop) render(p proposal) (*revision, error) {
 	if err != nil {
 		return r, err
 	}
-	l.cached = true
+	if l.cached = true; len(p.changes) > 0 || l.profile == nil {
+		l.profile = new(r.output.Profile)
+	}
 	return r, l.validate(l.ctx, r)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/merge"
+	"github.com/platen-ingress/platen/templating"
 )
 
 // A state is what other goroutines may know of the loop. It never changes.
@@ -19,6 +20,7 @@ type state struct {
 	legacy            *legacy
 	failure           error
 	verdict           events.GateVerdict
+	profile           *templating.Profile
 	// busy says that some change has yet to get its verdict.
 	busy    bool
 	fleet   *dataplane.Fleet // nil unless leading
@@ -28,7 +30,7 @@ type state struct {
 func (l *loop) publishState() {
 	s := &state{
 		observed: l.observed, current: l.current, verified: l.gate.verified.good, held: l.held,
-		failure: l.failure, verdict: l.gate.verdict, changed: make(chan struct{}),
+		failure: l.failure, verdict: l.gate.verdict, profile: l.profile, changed: make(chan struct{}),
 		busy: l.trial != nil || l.debounce != nil || len(l.gate.verified.risks) > 0,
 	}
 	if l.leading() {
@@ -48,6 +50,7 @@ func (p *Pipeline) Vars() map[string]func() any {
 		"auxfiles":        func() any { return shownFiles(s.current) },
 		"resources":       func() any { return s.observed.counts() },
 		"inputRejections": func() any { return p.rejections(s.held) },
+		"renderProfile":   func() any { return s.profile },
 		"pipeline":        func() any { return s.progress() },
 		"errors":          func() any { return s.errors() },
 	}
