@@ -23,6 +23,8 @@ type hold struct {
 	byPods, suspect bool
 	// targets are the objects that an inactive policy was to be attached to.
 	targets []target
+	// dependants are those that looked it up when it was rejected at a cold start.
+	dependants []key
 }
 
 type target struct {
@@ -46,15 +48,18 @@ func (hs holds) touches(changes []change) bool {
 	})
 }
 
-// withhold takes the targets of inactive policies out of in: a route had better
-// be off than served without the policy that was asked for.
+// withhold takes the targets and dependants of inactive objects out of in: a
+// route had better be off than served without the protection that was asked for.
 func (hs holds) withhold(in inputs) inputs {
 	var removals []change
 	for _, h := range hs {
+		for _, k := range h.dependants {
+			removals = append(removals, change{alias: k.alias, do: k8sstore.Change{ID: k.ID}})
+		}
 		for _, t := range h.targets {
 			for alias, s := range in {
 				if o := s.snapshot.Get(t.id); o != nil && gjson.Get(o.JSON(), "kind").Str == t.kind {
-					removals = append(removals, change{alias: alias, do: k8sstore.Change{ID: t.id, Old: o}})
+					removals = append(removals, change{alias: alias, do: k8sstore.Change{ID: t.id}})
 				}
 			}
 		}
@@ -81,7 +86,7 @@ func (l *loop) hold(rejected []hold) {
 	for _, h := range rejected {
 		h.since = time.Now()
 		if h.do.Old == nil {
-			h.targets = targetsOf(h.do.New)
+			h.targets, h.dependants = targetsOf(h.do.New), slices.Concat(held[h.key()].dependants, h.dependants)
 		}
 		held[h.key()] = h
 	}
@@ -151,6 +156,9 @@ func (h hold) effect() string {
 	effect := "it is inactive"
 	for _, t := range h.targets {
 		effect += ", and so is " + t.kind + " " + t.id.String()
+	}
+	for _, k := range h.dependants {
+		effect += ", and so is " + k.String()
 	}
 	return effect
 }

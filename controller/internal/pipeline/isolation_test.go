@@ -107,6 +107,31 @@ func TestBadSecretNeverOpensItsRoute(t *testing.T) {
 	assert.Contains(t, restarted.serving(), denyLine)
 }
 
+func TestSecretThatFailsByItselfTakesItsRoutesAlongAtAColdStart(t *testing.T) {
+	listSecrets := func(s *merge.Spec) {
+		s.HAProxyConfig.Template += "backend all\n{% for _, s := range resources.secrets.List() %}\n  {{ s.spec.line }}\n{% end %}\n"
+	}
+	objects := func(h *harness) *harness {
+		return h.routes(3).put("routes", "private", spec{}).put("secrets", "private", spec{"line": badLine})
+	}
+	first := objects(newHarness(t, listSecrets)).start()
+	assert.Equal(t, "it is inactive, and so is routes ns/private", await(first, anyOne[events.InputsRejected]).All[0].Effect)
+
+	h := objects(newHarness(t, listSecrets))
+	h.cfg.Previous = first.p
+	h.start().put("secrets", "private", spec{"line": "still-wrong"}).send()
+	await(h, func(e events.InputsRejected) bool {
+		return len(e.All) == 1 && strings.Contains(e.All[0].Reason, "still-wrong")
+	})
+	h.put("endpoints", "r00000", spec{"port": 2000}).send()
+	h.awaitServing("s2000")
+	assert.False(t, first.everServed("backend private") || h.everServed("backend private"))
+
+	h.put("secrets", "private", spec{"line": denyLine}).send()
+	h.awaitServing("backend private")
+	assert.Regexp(t, `backend private\s+balance roundrobin\s+`+denyLine, h.serving())
+}
+
 func TestBadPolicyTakesItsTargetOutOfService(t *testing.T) {
 	policy := func(line string) spec {
 		return spec{"line": line, "targetRefs": []spec{{"kind": "routes", "name": "r00000"}, {"kind": "routes", "name": "r00001", "namespace": "other"}}}

@@ -53,6 +53,8 @@ type legacy struct {
 	// served has, by the successor's alias, the stores of the same resource.
 	served map[string][]*k8sstore.Snapshot
 	held   []change
+	// dependants are those of the predecessor's holds.
+	dependants map[key][]key
 }
 
 // bequeath returns nil if p has never had a valid output.
@@ -61,7 +63,7 @@ func (p *Pipeline) bequeath(spec *merge.Spec) *legacy {
 	if s.current == nil {
 		return nil
 	}
-	l := &legacy{last: s.current, served: map[string][]*k8sstore.Snapshot{}}
+	l := &legacy{last: s.current, served: map[string][]*k8sstore.Snapshot{}, dependants: map[key][]key{}}
 	if pods, ok := s.current.inputs[HAProxyPods]; ok {
 		l.served[HAProxyPods] = []*k8sstore.Snapshot{pods.snapshot}
 	}
@@ -81,9 +83,16 @@ func (p *Pipeline) bequeath(spec *merge.Spec) *legacy {
 		if !slices.Equal(old.IndexBy, w.IndexBy) {
 			h.undo = k8sstore.Change{ID: h.undo.ID, Old: h.undo.Old, New: h.undo.New} // to be indexed anew
 		}
-		l.held = append(l.held, h.change)
+		l.held, l.dependants[h.key()] = append(l.held, h.change), h.dependants
 	}
 	return l
+}
+
+// keepDependants keeps off what was off for want of an object that still fails.
+func (l *legacy) keepDependants(rejected []hold) {
+	for i, h := range rejected {
+		rejected[i].dependants = l.dependants[h.key()]
+	}
 }
 
 // inForce returns the part of all that the predecessor serves, at the revisions
@@ -129,7 +138,11 @@ func (s *search) coldSearch(ctx context.Context, all inputs, from *legacy, failu
 		if from == nil && len(s.rejected) > 1 && sameRouting(bare, s.passed.output.Bundle) {
 			return fmt.Errorf("%d objects fail and no other has any effect, so the fault is taken to lie in the templates: %w", len(s.rejected), failure)
 		}
-		return nil
+		if from != nil {
+			from.keepDependants(s.rejected)
+			return nil
+		}
+		return s.findDependants(ctx)
 	}
 	return failure
 }
