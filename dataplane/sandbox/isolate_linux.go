@@ -13,11 +13,10 @@ func isolations() []*syscall.SysProcAttr {
 	}
 	return []*syscall.SysProcAttr{
 		{
-			Pdeathsig:   syscall.SIGKILL,
 			Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
 			UidMappings: same(os.Geteuid()),
 			GidMappings: same(os.Getegid()),
 		},
-		{Pdeathsig: syscall.SIGKILL},
+		nil,
 	}
 }

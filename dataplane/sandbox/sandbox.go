@@ -28,6 +28,7 @@ import (
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/dataplane/internal/alert"
 	"github.com/platen-ingress/platen/dataplane/internal/store"
+	"github.com/platen-ingress/platen/internal/child"
 	"github.com/platen-ingress/platen/templating/suite"
 )
 
@@ -92,7 +93,7 @@ type proxy struct {
 	echo   *echoServer
 
 	process *os.Process
-	exited  chan struct{}
+	exited  <-chan struct{}
 	output  bytes.Buffer // read only once exited is closed
 }
 
@@ -153,24 +154,17 @@ func (p *proxy) launch(h *HAProxy, b bundle.Bundle) (err error) {
 		inherited = append(inherited, file)
 	}
 
-	var cmd *exec.Cmd
 	for _, attributes := range h.isolations {
-		cmd = exec.Command(h.opts.Binary, "-db", "-f", preambleFile, "-f", configName) // it runs until Close
+		cmd := exec.Command(h.opts.Binary, "-db", "-f", preambleFile, "-f", configName) // it runs until Close
 		cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = p.dir, inherited, attributes
 		cmd.Stdout, cmd.Stderr = &p.output, &p.output
-		if err = cmd.Start(); err == nil {
-			break
+		var life context.Context
+		if life, err = child.Start(cmd); err == nil {
+			p.process, p.exited = cmd.Process, life.Done()
+			return nil
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("starting HAProxy: %w", err)
-	}
-	p.process, p.exited = cmd.Process, make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // only Close ends it, or else its output says why
-		close(p.exited)
-	}()
-	return nil
+	return fmt.Errorf("starting HAProxy: %w", err)
 }
 
 func (p *proxy) awaitReady(ctx context.Context, original bundle.Bundle) error {

@@ -13,7 +13,11 @@ import (
 // terminal's signals. The context ends when the process has, and the rest of
 // its group has been killed. On Linux the process is killed if we are.
 func Start(cmd *exec.Cmd) (life context.Context, err error) {
-	cmd.SysProcAttr = attributes()
+	var own syscall.SysProcAttr // the caller's, such as namespaces
+	if cmd.SysProcAttr != nil {
+		own = *cmd.SysProcAttr
+	}
+	cmd.SysProcAttr = attributes(own)
 	life, end := context.WithCancel(context.Background())
 	started := make(chan error)
 	go func() {

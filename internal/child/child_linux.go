@@ -2,6 +2,7 @@ package child
 
 import "syscall"
 
-func attributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+func attributes(a syscall.SysProcAttr) *syscall.SysProcAttr {
+	a.Setpgid, a.Pdeathsig = true, syscall.SIGKILL
+	return &a
 }

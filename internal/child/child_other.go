@@ -4,4 +4,7 @@ package child
 
 import "syscall"
 
-func attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+func attributes(a syscall.SysProcAttr) *syscall.SysProcAttr {
+	a.Setpgid = true
+	return &a
+}

@@ -4,6 +4,8 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,6 +28,24 @@ const prelude = `{%%
 	var loose = []any{map[string]any{"id": "x", "n": 2, "a.b": 1}, map[string]any{"id": "y", "n": 10, "a": map[string]any{"b": 1}}}
 	var nothing any
 %%}`
+
+// pruned drops the declarations of the prelude that a template does not need.
+func pruned(template string) string {
+	rest, found := strings.CutPrefix(template, prelude)
+	if !found {
+		return template
+	}
+	lines := strings.Split(prelude, "\n")
+	needed := ""
+	for _, line := range slices.Backward(lines[1 : len(lines)-1]) {
+		if name := strings.Fields(line)[1]; slices.Contains(word.FindAllString(needed+rest, -1), name) {
+			needed = line + "\n" + needed
+		}
+	}
+	return "{%%\n" + needed + "%%}" + rest
+}
+
+var word = regexp.MustCompile(`\.?\w+`)
 
 // A call is one use of a function, with its arguments parted by " ; ". It is run as a plain call
 // and as a pipe stage, and want is the JSON of its result.

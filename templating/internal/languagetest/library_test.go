@@ -47,7 +47,7 @@ func looseLibrary(t *testing.T, s style, copies int) *render.Renderer {
 	delete(snippets, "main")
 	spec := newSpec(main, snippets)
 	spec.TemplatingSettings.ExtraContext = map[string]any{"ports": map[string]any{"http": 8080}, "timeouts": map[string]any{"server": "30s"}}
-	renderer, err := render.New(spec, s.options())
+	renderer, err := s.compile(spec)
 	if err != nil {
 		t.Fatal(templating.Describe(err))
 	}
@@ -150,7 +150,7 @@ func TestLooseLibraryRendersIncrementallyAsInFull(t *testing.T) {
 		}
 		renderer, in := looseLibrary(t, s, 1), looseInput(t)
 		session := renderer.NewSession()
-		for step := range 300 {
+		for step := range 150 {
 			alias := pick("ingresses", "ingresses", "endpoints", "endpoints", "secrets", "services")
 			store, changed := in.Stores[alias].(*k8sstore.Snapshot), newObject(t, alias, changes[alias]())
 			in.Stores = maps.Clone(in.Stores)

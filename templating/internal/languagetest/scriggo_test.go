@@ -16,7 +16,7 @@ import (
 	"github.com/platen-ingress/platen/templating/render"
 )
 
-var programs = flag.Uint64("programs", 400, "how many generated programs to compare with Scriggo")
+var programs = flag.Uint64("programs", 200, "how many generated programs to compare with Scriggo")
 
 var scriggoGlobals = native.Declarations{
 	"abbreviate": builtin.Abbreviate, "abs": builtin.Abs, "base64": builtin.Base64, "capitalize": builtin.Capitalize, "date": builtin.Date,

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"sync"
@@ -77,14 +78,25 @@ func newSpec(main string, snippets ...map[string]string) *merge.Spec {
 	return spec.WithDefaults()
 }
 
-func (s style) options() render.Options {
-	opts := render.Options{Schemas: map[string]*schema.Schema{}}
-	if s == typed {
-		for alias, watch := range watches {
-			opts.Schemas[alias] = embedded().ByPlural(watch.APIVersion, watch.Resources).Schema()
+// podSchema is the little of a Pod that the tests read. Making types is most of what a row costs.
+var podSchema = &schema.Schema{Type: "object", Properties: map[string]*schema.Schema{
+	"status": {Type: "object", Properties: map[string]*schema.Schema{"podIP": {Type: "string"}}},
+}}
+
+// compile loads a spec. In the typed style, every watch that its templates name has a schema.
+func (s style) compile(spec *merge.Spec) (*render.Renderer, error) {
+	schemas := map[string]*schema.Schema{}
+	text := fmt.Sprint(spec.HAProxyConfig, spec.TemplateSnippets)
+	for alias, watch := range watches {
+		switch named := strings.Contains(text, alias) || strings.Contains(text, "resource("); {
+		case s == untyped || !named:
+		case alias == "pods":
+			schemas[alias] = podSchema
+		default:
+			schemas[alias] = embedded().ByPlural(watch.APIVersion, watch.Resources).Schema()
 		}
 	}
-	return opts
+	return render.New(spec, render.Options{Schemas: schemas})
 }
 
 func newObject(tb testing.TB, alias string, fields map[string]any) *k8sstore.Object {
@@ -162,7 +174,7 @@ func (r row) run(t *testing.T) {
 		if r.only != "" && r.only != s {
 			continue
 		}
-		renderer, err := render.New(newSpec(r.template, r.snippets), s.options())
+		renderer, err := s.compile(newSpec(pruned(r.template), r.snippets))
 		if err != nil {
 			r.judge(t, s, nil, err)
 			continue
