@@ -100,6 +100,9 @@ type controller struct {
 // that is away, are reported and waited out.
 func Run(ctx context.Context, opts Options) error {
 	c, err := newController(ctx, opts)
+	if ctx.Err() != nil {
+		return nil
+	}
 	if err != nil {
 		return err
 	}

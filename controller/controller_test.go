@@ -43,8 +43,10 @@ func TestTwentyReloadsLeakNothing(t *testing.T) {
 
 	p.stop()
 	s.stopAgent()
-	s.client.Close()
-	assert.EventuallyWithT(t, func(c *assert.CollectT) { assert.NoError(c, goleak.Find(beforeStart)) }, patience, poll)
+	assert.EventuallyWithT(t, func(c *assert.CollectT) {
+		s.client.Close() // client-go pools connections for the whole process
+		assert.NoError(c, goleak.Find(beforeStart))
+	}, patience, poll)
 }
 
 func TestStartWaitsForAGoodConfig(t *testing.T) {
@@ -91,15 +93,16 @@ func TestTheLastGoodConfigServes(t *testing.T) {
 	s.verdict("^Invalid ConfigInvalid .*r2")
 	stillWorks("torn")
 	require.NoError(t, s.client.Delete(t.Context(), api.Libraries.Ref(s.namespace, "base"), ""))
+	s.until(func() string { return fmt.Sprint(strings.Contains(s.field(api.Configs, "pages", "status.validationMessage"), "r2")) }, "false")
 	s.apply(config)
 	s.verdict("^Invalid ConfigInvalid .*base")
 	stillWorks("deleted")
 	s.apply(library, "greeting", "too many words")
 	s.verdict("^Invalid HAProxyValidationFailed")
 	stillWorks("refused")
-	s.apply(library, "greeting", "mended")
 	s.apply(strings.Replace(config, "1ms", "soon", 1))
 	s.verdict("^Invalid ConfigInvalid .*minDeploymentInterval")
+	s.apply(library, "greeting", "mended")
 	stillWorks("misspelt")
 
 	s.apply(config + "  logging: {level: debug}\n")
@@ -107,7 +110,7 @@ func TestTheLastGoodConfigServes(t *testing.T) {
 	s.verdict("^Valid ")
 	s.apply(page, "name", "b", "text", "bad")
 	s.until(s.events, "ConfigMap b InputRejected .*bad text")
-	assert.Contains(t, p.logged(), "level=DEBUG")
+	s.until(p.logged, "level=DEBUG")
 
 	require.NoError(t, s.client.Delete(t.Context(), api.Configs.Ref(s.namespace, "pages"), ""))
 	s.until(p.page("/healthz"), "(?s)^200 .*does not exist")

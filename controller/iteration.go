@@ -7,6 +7,8 @@ import (
 	"maps"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/platen-ingress/platen/capabilities"
 	"github.com/platen-ingress/platen/controller/internal/loadgate"
 	"github.com/platen-ingress/platen/controller/internal/pipeline"
@@ -205,7 +207,7 @@ func (c *controller) warm(ctx context.Context, it, old *iteration) (err error) {
 func (c *controller) adoptPublished(ctx context.Context, it *iteration) error {
 	published, err := publish.Load(ctx, c.client, it.Owner.Namespace, it.Owner.Name)
 	switch {
-	case errors.Is(err, publish.ErrIncomplete):
+	case errors.Is(err, publish.ErrIncomplete) || apierrors.IsForbidden(err): // waiting would not help
 		c.log.Warn("The published files are ignored", "reason", err)
 	case err != nil:
 		return fmt.Errorf("read the published files: %w", err)

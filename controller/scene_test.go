@@ -46,9 +46,7 @@ func TestMain(m *testing.M) {
 	if server, serverErr = kubetest.Launch(ctx, kubetest.Options{}); serverErr != nil {
 		os.Exit(m.Run())
 	}
-	if _, serverErr = server.Kubectl(ctx, string(api.CRDs()), "apply", "--server-side", "-f", "-"); serverErr == nil {
-		_, serverErr = server.Kubectl(ctx, "", "wait", "--for=condition=Established", "--timeout=1m", "crd", "--all")
-	}
+	_, serverErr = server.Kubectl(ctx, string(api.CRDs()), "apply", "--server-side", "-f", "-")
 	code := m.Run()
 	server.Stop()
 	os.Exit(code)
@@ -195,6 +193,12 @@ func newScene(t *testing.T) *scene {
 	s.client, err = kube.NewClient(server.Config())
 	require.NoError(t, err)
 	t.Cleanup(s.client.Close)
+	for _, r := range []kube.Resource{api.Configs, api.Libraries, api.Cfgs, api.MapFiles, api.GeneralFiles, api.CRTListFiles} {
+		require.Eventually(t, func() bool {
+			_, err := s.client.ResourceFor(t.Context(), r.APIVersion, r.Kind)
+			return err == nil
+		}, patience, poll)
+	}
 	s.apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: $namespace}")
 	s.apply(secret)
 	s.apply(pod)

@@ -3,11 +3,13 @@ package controller
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/controller/internal/source"
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/merge"
 )
 
 const (
@@ -144,7 +146,11 @@ func (s *supervisor) conclude(ctx context.Context, j judgement) {
 	s.health.endAttempt(j.Err, !inconclusive)
 	s.metrics.SetConfigReason(j.Reason)
 	if j.Err != nil && !repeated {
-		s.log.Error("Configuration not loaded", "reason", j.Reason, "generation", j.Set.Metadata.Generation,
+		level := slog.LevelError
+		if serving && errors.Is(j.Err, merge.ErrLibraryUnavailable) { // every upgrade passes through this
+			level = slog.LevelWarn
+		}
+		s.log.Log(ctx, level, "Configuration not loaded", "reason", j.Reason, "generation", j.Set.Metadata.Generation,
 			"serving_previous", serving, "errors", source.Faults(j.Err))
 	}
 	if !serving {

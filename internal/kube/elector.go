@@ -17,6 +17,9 @@ import (
 // ErrLeaseLost is the cause of a term that ended because its Lease could not be renewed.
 var ErrLeaseLost = errors.New("the leader's Lease could not be renewed")
 
+// releaseTimeout bounds the last write of a leader that is stopping.
+const releaseTimeout = 10 * time.Second
+
 // Timing paces an election. LeaseDuration > RenewDeadline > RetryPeriod > 0.
 type Timing struct {
 	LeaseDuration time.Duration // how long others wait on a Lease that does not change
@@ -178,7 +181,7 @@ func (e *Elector) claim(ctx context.Context) (bool, error) {
 }
 
 func (e *Elector) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, e.timing.Load().RetryPeriod)
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	next := e.seen
 	next.Spec.HolderIdentity, next.Spec.LeaseDurationSeconds = "", 1

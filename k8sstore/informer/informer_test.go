@@ -151,7 +151,6 @@ func TestStoreSelectsTrimsAndKeepsIdentity(t *testing.T) {
 		IgnoreFields: []string{"metadata.managedFields", "metadata.annotations"},
 	}})
 	require.NoError(t, store.Wait(t.Context()))
-	require.Equal(t, 2, store.Snapshot().Len())
 	holds(t, store, "a/one=x", "b/three=x")
 	one := store.Snapshot().Get(k8sstore.ID{Namespace: "a", Name: "one"})
 	assert.Equal(t, "ConfigMap", gjson.Get(one.JSON(), "kind").Str)
@@ -196,7 +195,7 @@ func TestOnDemandReadsEachRevisionOnce(t *testing.T) {
 	apply(t, "lazy/one lazy first", "lazy/two lazy second")
 	options := k8sstore.Options{KeysOnly: true, LabelSelector: "l=lazy", IgnoreFields: []string{"metadata.managedFields"}}
 	store := run(t, cluster, informer.Options{Options: options, BodyTTL: time.Hour})
-	require.NoError(t, store.Wait(t.Context()))
+	require.Eventually(t, func() bool { return store.Snapshot().Len() == 2 }, patience, poll)
 	stubs := store.Snapshot()
 	assert.NotContains(t, stubs.Get(k8sstore.ID{Namespace: "lazy", Name: "one"}).JSON(), "first")
 

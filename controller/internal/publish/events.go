@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	eventsPerSecond  = 25
-	maxEventMessage  = 1024
+	eventsPerSecond = 25
+	maxEventMessage = 1024
+	// Beyond this many unwritten Events of Emit, further ones are dropped.
 	maxPassingEvents = 1000
 )
 
@@ -82,9 +83,16 @@ func (e *Events) Hold(source string, events []statuspatch.Event) {
 func (e *Events) Emit(event statuspatch.Event) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.queue.Len() < maxPassingEvents {
+	if len(e.wanted) < maxPassingEvents+e.held() {
 		e.want(event)
 	}
+}
+
+func (e *Events) held() (n int) {
+	for _, events := range e.sources {
+		n += len(events)
+	}
+	return n
 }
 
 // Warning returns an Event about the config.

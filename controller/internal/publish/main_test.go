@@ -72,9 +72,7 @@ func TestMain(m *testing.M) {
 	if server, serverErr = kubetest.Launch(ctx, kubetest.Options{}); serverErr != nil {
 		os.Exit(m.Run())
 	}
-	if _, serverErr = server.Kubectl(ctx, string(api.CRDs())+routeCRD, "apply", "--server-side", "-f", "-"); serverErr == nil {
-		_, serverErr = server.Kubectl(ctx, "", "wait", "--for=condition=Established", "--timeout=1m", "crd", "--all")
-	}
+	_, serverErr = server.Kubectl(ctx, string(api.CRDs())+routeCRD, "apply", "--server-side", "-f", "-")
 	code := m.Run()
 	server.Stop()
 	os.Exit(code)
@@ -106,6 +104,12 @@ func newScene(t *testing.T) *scene {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{s, next} })
 	s.client, err = kube.NewClient(config)
 	require.NoError(t, err)
+	for _, r := range []kube.Resource{routes, api.Cfgs, api.MapFiles, api.GeneralFiles, api.CRTListFiles} {
+		require.Eventually(t, func() bool {
+			_, err := s.admin.ResourceFor(t.Context(), r.APIVersion, r.Kind)
+			return err == nil
+		}, patience, poll)
+	}
 	s.apply(namespaces.Ref("", s.owner.Namespace), "{}", kube.ApplyOptions{})
 	return s
 }

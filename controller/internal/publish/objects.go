@@ -2,7 +2,6 @@ package publish
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,14 +12,9 @@ import (
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/platen-ingress/platen/internal/api"
-	"github.com/platen-ingress/platen/internal/document"
 	"github.com/platen-ingress/platen/internal/kube"
-	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating/render"
 )
 
@@ -45,18 +39,6 @@ type Objects struct {
 // An objectKey names an object, whatever its version. The zero key stands for
 // the sweep, which finds what an earlier leader left behind.
 type objectKey struct{ group, kind, namespace, name string }
-
-// A manifest is one rendered object.
-type manifest struct {
-	key        objectKey
-	apiVersion string
-	json       string
-	partial    bool
-	createOnly []string
-	owner      Owner
-
-	applied string // the resourceVersion after the last apply; only the worker uses it
-}
 
 // NewObjects returns a publisher, which writes once it runs. What the API server
 // refuses is reported to events.
@@ -115,10 +97,6 @@ func sameResource(a, b render.Resource) bool {
 	return a.Name == b.Name && a.YAML == b.YAML && slices.Equal(a.CreateOnlyFields, b.CreateOnlyFields)
 }
 
-func (m *manifest) equal(other *manifest) bool {
-	return m.json == other.json && m.partial == other.partial && m.owner == other.owner && slices.Equal(m.createOnly, other.createOnly)
-}
-
 // become queues what differs, and returns the kinds that can be pruned.
 func (o *Objects) become(wanted map[objectKey]*manifest) (kinds []Kind) {
 	for key, m := range wanted {
@@ -140,30 +118,6 @@ func (o *Objects) become(wanted map[objectKey]*manifest) (kinds []Kind) {
 	return sortedKinds(kinds)
 }
 
-func parseManifests(r render.Resource, owner Owner) ([]*manifest, error) {
-	var manifests []*manifest
-	for node, err := range document.Parse(r.Name, []byte(r.YAML)) {
-		if err != nil {
-			return nil, err
-		}
-		raw := node.AppendJSON(nil)
-		var object unstructured.Unstructured
-		if err := utiljson.Unmarshal(raw, &object.Object); err != nil {
-			return nil, fmt.Errorf("line %d: the document is not an object", node.Line)
-		}
-		if object.GetAPIVersion() == "" || object.GetKind() == "" || object.GetName() == "" {
-			return nil, fmt.Errorf("line %d: the object needs apiVersion, kind and metadata.name", node.Line)
-		}
-		ownership, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", api.AnnotationOwnership)
-		manifests = append(manifests, &manifest{
-			key:        objectKey{object.GroupVersionKind().Group, object.GetKind(), object.GetNamespace(), object.GetName()},
-			apiVersion: object.GetAPIVersion(), json: string(raw),
-			partial: ownership == "partial", createOnly: r.CreateOnlyFields, owner: owner,
-		})
-	}
-	return manifests, nil
-}
-
 func (o *Objects) sync(ctx context.Context, key objectKey) error {
 	if key == (objectKey{}) {
 		return o.sweep(ctx)
@@ -175,7 +129,8 @@ func (o *Objects) sync(ctx context.Context, key objectKey) error {
 	case m != nil:
 		if err := o.apply(ctx, m); err != nil {
 			err = fmt.Errorf("apply %s %s: %w", key.kind, strings.TrimPrefix(key.namespace+"/"+key.name, "/"), err)
-			if o.queue.NumRequeues(key) == 0 && ctx.Err() == nil {
+			if !m.reported && lasting(err) {
+				m.reported = true
 				o.events.Emit(owner.Warning(reasonApplyFailed, err.Error()))
 			}
 			return err
@@ -192,13 +147,23 @@ func (o *Objects) sync(ctx context.Context, key objectKey) error {
 	return nil
 }
 
+var errNoNamespace = errors.New("metadata.namespace is missing")
+
+// lasting reports whether somebody has to act before an apply can succeed. An
+// object that does not fit its schema gets a plain 500.
+func lasting(err error) bool {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	passing := apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err)
+	return answered && !passing || errors.Is(err, kube.ErrNotServed) || errors.Is(err, errNoNamespace)
+}
+
 func (o *Objects) apply(ctx context.Context, m *manifest) error {
 	resource, err := o.client.ResourceFor(ctx, m.apiVersion, m.key.kind)
 	if err != nil {
 		return err
 	}
 	if resource.Namespaced && m.key.namespace == "" {
-		return errors.New("metadata.namespace is missing")
+		return errNoNamespace
 	}
 	ref := resource.Ref(m.key.namespace, m.key.name)
 
@@ -222,50 +187,3 @@ func (o *Objects) apply(ctx context.Context, m *manifest) error {
 	m.applied = gjson.GetBytes(stored, "metadata.resourceVersion").Str
 	return nil
 }
-
-// complete returns the object to apply: marked as ours, and with the values
-// of createOnlyFields from live, which is nil if the object does not exist.
-func (m *manifest) complete(ref kube.Ref, live []byte) ([]byte, error) {
-	var object, existing unstructured.Unstructured
-	if err := utiljson.Unmarshal([]byte(m.json), &object.Object); err != nil {
-		return nil, err
-	}
-	object.SetNamespace(ref.Namespace)
-	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", api.AnnotationOwnership)
-	if !m.partial {
-		if labels, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "labels"); labels == nil {
-			unstructured.RemoveNestedField(object.Object, "metadata", "labels") // a bare "labels:" is null
-		}
-		if err := unstructured.SetNestedField(object.Object, m.owner.label(), "metadata", "labels", api.LabelManagedBy); err != nil {
-			return nil, err
-		}
-		// The garbage collector takes an owner in another namespace for a missing one.
-		if ref.Namespace == m.owner.Namespace {
-			owners, owner := object.GetOwnerReferences(), ownedBy(merge.ConfigKind, m.owner.Name, m.owner.UID)
-			owner.Controller = new(metav1.GetControllerOfNoCopy(&object) == nil) // there can be only one
-			object.SetOwnerReferences(append(owners, owner))
-		}
-	}
-	if live != nil && len(m.createOnly) > 0 {
-		if err := utiljson.Unmarshal(live, &existing.Object); err != nil {
-			return nil, err
-		}
-		object.SetResourceVersion(existing.GetResourceVersion()) // lest a stale value be sent back
-		for _, field := range m.createOnly {
-			path := strings.Split(field, ".")
-			if _, set, _ := unstructured.NestedFieldNoCopy(object.Object, path...); !set {
-				continue
-			}
-			value, found, _ := unstructured.NestedFieldNoCopy(existing.Object, path...)
-			if !found {
-				unstructured.RemoveNestedField(object.Object, path...)
-			} else if err := unstructured.SetNestedField(object.Object, value, path...); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return json.Marshal(object.Object)
-}
-
-// label tells this config's objects from those of any other in the cluster.
-func (o Owner) label() string { return kube.LabelValue(o.Namespace + "." + o.Name) }

@@ -91,13 +91,14 @@ func TestObjectsAreRestoredAndRefusalsReported(t *testing.T) {
 	s.run(s.objects.Run)
 	s.run(s.events.Run)
 	homeless := "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: homeless}\n"
-	s.objects.Show(s.owner, []render.Resource{{Name: "entry", YAML: homeless + s.configMap("kept", "", "v: a")}}, 20*time.Millisecond)
+	s.objects.Show(s.owner, []render.Resource{{Name: "entry", YAML: homeless + s.configMap("kept", "", "v: a") + s.configMap("numeric", "", "v: 1")}}, 20*time.Millisecond)
 	ref := s.ref(configMaps, "kept")
 	s.await(ref, "data.v", "a")
 	require.NoError(t, s.admin.Delete(t.Context(), ref, ""))
 	s.await(ref, "data.v", "a")
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		assert.Equal(c, []string{"apply ConfigMap homeless: metadata.namespace is missing"}, s.list(kube.Events, "message"))
+		assert.Regexp(c, `^apply ConfigMap homeless: metadata.namespace is missing\|apply ConfigMap scene-\d+/numeric: [^|]*\.data\.v[^|]*$`,
+			strings.Join(s.list(kube.Events, "message"), "|"))
 	}, patience, poll)
 }
 

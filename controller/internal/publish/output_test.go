@@ -135,10 +135,8 @@ func TestOutputIsPacedRetriedAndFlushed(t *testing.T) {
 	s.await(s.ref(api.Cfgs, "config-haproxycfg"), "status.auxiliaryFiles.mapFiles.#", "2")
 
 	show("second\n")
-	assert.Never(t, func() bool {
-		return len(s.list(api.MapFiles, "spec.entries")) != 2 || s.list(api.MapFiles, "spec.entries")[1] != "first\n"
-	},
-		outputStatusGap+2*outputDelay, 100*time.Millisecond)
+	time.Sleep(outputStatusGap + 2*outputDelay) // time enough for a write that must not happen
+	assert.Equal(t, []string{"", "first\n"}, s.list(api.MapFiles, "spec.entries"))
 	show("third\n")
 	stop()
 	assert.Equal(t, []string{"", "third\n"}, s.list(api.MapFiles, "spec.entries"))
