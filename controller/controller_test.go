@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/haproxytest"
 	"github.com/platen-ingress/platen/internal/inspect"
 	"github.com/platen-ingress/platen/internal/kube"
 )
@@ -93,7 +94,9 @@ func TestTheLastGoodConfigServes(t *testing.T) {
 	s.verdict("^Invalid ConfigInvalid .*r2")
 	stillWorks("torn")
 	require.NoError(t, s.client.Delete(t.Context(), api.Libraries.Ref(s.namespace, "base"), ""))
-	s.until(func() string { return fmt.Sprint(strings.Contains(s.field(api.Configs, "pages", "status.validationMessage"), "r2")) }, "false")
+	s.until(func() string {
+		return fmt.Sprint(strings.Contains(s.field(api.Configs, "pages", "status.validationMessage"), "r2"))
+	}, "false")
 	s.apply(config)
 	s.verdict("^Invalid ConfigInvalid .*base")
 	stillWorks("deleted")
@@ -122,10 +125,7 @@ func TestAnOptionalCRDComesAndGoes(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.install()
-	s.apply(noticeCRD)
-	notices := kube.Resource{APIVersion: s.namespace + ".example.com/v1", Plural: "notices", Kind: "Notice", Namespaced: true}
-	const notice = "apiVersion: $namespace.example.com/v1\nkind: Notice\nmetadata: {name: note}\nspec: {text: noticed}\n"
-	require.Eventually(t, func() bool { return s.tryApply(notice) == nil }, patience, poll)
+	notices := s.addNotice()
 	s.serves("/notice", "noticed")
 	s.await(notices, "note", "status.state", "^deployed$")
 	s.until(s.events, "Notice note Noticed noticed")
@@ -215,4 +215,42 @@ func TestTheAPIServerDemandsACompleteConfig(t *testing.T) {
 		require.ErrorContains(t, s.tryApply(strings.Replace(config, cut, "", 1)), message)
 	}
 	require.ErrorContains(t, s.tryApply(library+"  podSelector: {matchLabels: {a: b}}\n"), "podSelector")
+}
+
+func TestTheFleetDecidesTheStatusAndTheVersion(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.checker = haproxytest.Oldest(t)
+	require.NoError(t, s.client.Delete(t.Context(), kube.Pods.Ref(s.namespace, "haproxy-0"), ""))
+	notices := s.addNotice()
+	s.apply(library)
+	s.apply(config)
+	p := s.run("first", "")
+	s.await(notices, "note", "status.state", "^rendered$")
+
+	s.apply(pod)
+	s.await(notices, "note", "status.state", "^deployed$")
+	s.until(p.logged, `"Configuration loaded".* haproxy=`+s.binary.Version.Series())
+
+	s.stopAgent()
+	s.apply(page, "name", "a", "text", "one")
+	s.await(notices, "note", "status.state", "^failed$")
+	s.startAgent()
+	s.serves("/a", "one")
+	s.await(notices, "note", "status.state", "^deployed$")
+}
+
+func TestTheElectionFollowsTheConfig(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.install()
+	s.apply(strings.Replace(config, "leaseDuration:", "leaseName: other, leaseDuration:", 1))
+	s.await(kube.Leases, "other", "spec.holderIdentity", "^first$")
+	assert.Empty(t, s.field(kube.Leases, "platen-leader", "spec.holderIdentity"))
+
+	s.apply(strings.Replace(config, "leaseDuration:", "enabled: false, leaseDuration:", 1))
+	s.await(kube.Leases, "other", "spec.holderIdentity", "^$")
+	s.apply(page, "name", "a", "text", "one")
+	s.serves("/a", "one")
+	s.verdict("^Valid ")
 }

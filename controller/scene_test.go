@@ -119,7 +119,8 @@ spec:
           http-request return status 200 content-type text/plain string {{ n.spec.text }} if { path /notice }
           {% statusPatch(n.metadata.namespace, n.metadata.name, resources.notices.APIVersion(), "Notice", map[string]any{
                "rendered": map[string]any{"state": "rendered"},
-               "deployed": map[string]any{"state": "deployed"}}) %}
+               "deployed": map[string]any{"state": "deployed"},
+               "deployFailed": map[string]any{"state": "failed"}}) %}
           {% recordEvent(n, "Noticed", n.spec.text) %}
         {% end %}
   k8sResources:
@@ -150,6 +151,8 @@ spec:
           spec: {type: object, properties: {text: {type: string}}}
           status: {type: object, properties: {state: {type: string}}}
 `
+	notice = "apiVersion: $namespace.example.com/v1\nkind: Notice\nmetadata: {name: note}\nspec: {text: noticed}\n"
+
 	pod = `
 apiVersion: v1
 kind: Pod
@@ -177,7 +180,8 @@ type scene struct {
 	client    *kube.Client
 	namespace string
 	vars      map[string]string
-	binary    haproxytest.Binary
+	binary    haproxytest.Binary // the pod's
+	checker   haproxytest.Binary // the controller's
 	haproxy   *haproxytest.HAProxy
 	stopAgent func()
 }
@@ -185,6 +189,7 @@ type scene struct {
 func newScene(t *testing.T) *scene {
 	kubetest.Require(t, serverErr)
 	s := &scene{T: t, namespace: fmt.Sprint("scene-", scenes.Add(1)), binary: haproxytest.Newest(t)}
+	s.checker = s.binary
 	s.vars = map[string]string{
 		"namespace": s.namespace, "revision": "r1", "greeting": "hello", "store": "full", "password": "first-password",
 		"httpPort": fmt.Sprint(haproxytest.Port(t)), "agentPort": fmt.Sprint(haproxytest.Port(t)),
@@ -243,6 +248,13 @@ func (s *scene) tryApply(manifest string, vars ...string) error {
 func (s *scene) apply(manifest string, vars ...string) {
 	s.Helper()
 	require.NoError(s, s.tryApply(manifest, vars...))
+}
+
+// addNotice installs the CRD of the optional watch, and one object.
+func (s *scene) addNotice() kube.Resource {
+	s.apply(noticeCRD)
+	require.Eventually(s, func() bool { return s.tryApply(notice) == nil }, patience, poll)
+	return kube.Resource{APIVersion: s.namespace + ".example.com/v1", Plural: "notices", Kind: "Notice", Namespaced: true}
 }
 
 // field returns a field of an object, or "absent" if there is no such object.
@@ -337,7 +349,7 @@ func (s *scene) run(identity, logLevel string) *process {
 	p.stop = start(context.Background(), func(ctx context.Context) {
 		assert.NoError(s, Run(ctx, Options{
 			Cluster: server.Config(), Namespace: s.namespace, ConfigName: "pages", SecretName: "credentials", Identity: identity,
-			HAProxy: s.binary.Path, DebugAddress: p.address, Log: p, LogLevel: logLevel,
+			HAProxy: s.checker.Path, DebugAddress: p.address, Log: p, LogLevel: logLevel,
 			Connect: func(address string, credentials func() (string, string)) (dataplane.Transport, error) {
 				return agent.NewClient(agent.ClientOptions{Address: address, Credentials: credentials}), nil
 			},
