@@ -20,6 +20,11 @@ const (
 	statsSocket  = ".stats"
 )
 
+// luaGuard goes before a script, on its first line. It takes away Lua's ways to the outside.
+const luaGuard = `do local function refuse() error("a sandbox allows no connections or programs") end; ` +
+	`core.tcp, core.httpclient = refuse, refuse; if os then os.execute = refuse end; if io then io.popen = refuse end; ` +
+	`if package then package.loadlib, package.cpath = refuse, "" end end; `
+
 // preamble is read before the configuration, from a file of its own so that no line moves.
 func preamble(dir string) string {
 	return fmt.Sprintf("global\n nbthread 1\n maxconn 64\n localpeer sandbox\n stats socket 'unix@%s'\n", filepath.Join(dir, statsSocket))
@@ -43,9 +48,9 @@ var (
 	keptFilters    = set("compression comp-req comp-res cache bwlim-in bwlim-out fcgi-app spoe")
 	// keptGlobals can change what happens to a request. The rest of the section concerns the
 	// process, which is the sandbox's to set up.
-	keptGlobals = regexp.MustCompile(`^(tune\.(bufsize|maxrewrite|http\.|h1\.|h2\.|vars\.|comp\.|stick-counters|ssl\.(capture|keylog|default-dh))|` +
+	keptGlobals = regexp.MustCompile(`^(tune\.(lua\.|bufsize|maxrewrite|http\.|h1\.|h2\.|vars\.|comp\.|stick-counters|ssl\.(capture|keylog|default-dh))|` +
 		`ssl-(default-|dh-param-file|load-extra-|security-level|skip-self|server-verify)|h1-|h2-|harden\.|expose-|set-var|` +
-		`(ca-base|crt-base|key-base|issuers-chain-path|setenv|presetenv|unsetenv|resetenv|node|description|cluster-secret|http-err-codes|http-fail-codes)$)`)
+		`(lua-prepend-path|ca-base|crt-base|key-base|issuers-chain-path|setenv|presetenv|unsetenv|resetenv|node|description|cluster-secret|http-err-codes|http-fail-codes)$)`)
 	// outboundTLS matches the options of a certificate that make HAProxy fetch something.
 	outboundTLS = regexp.MustCompile(`\b(ocsp-update|acme)[ \t]+[^\s\]]+`)
 )
@@ -60,12 +65,13 @@ type rewriter struct {
 	nextBind      int
 	hasPeer       bool
 	number        int // of the line
-	spoeFiles     []string
+	// edits holds what to do to the files that the configuration reads as code, by path.
+	edits map[string]func(bundle.Text) bundle.Text
 }
 
 // confine returns b as it runs in dir, and what requests need to know about the original.
 func confine(b bundle.Bundle, baseDir, dir string) (bundle.Bundle, *layout, error) {
-	r := &rewriter{dir: dir, baseDir: baseDir}
+	r := &rewriter{dir: dir, baseDir: baseDir, edits: map[string]func(bundle.Text) bundle.Text{}}
 	r.layout = &layout{servers: map[serverID]server{}, routers: map[string]bool{}, agents: map[string]bool{}}
 	var config strings.Builder
 	// A server may name a bind further down, so the first pass only collects.
@@ -91,13 +97,13 @@ func confine(b bundle.Bundle, baseDir, dir string) (bundle.Bundle, *layout, erro
 			confined.Files[i].Content = bundle.NewText(moved.Replace(outboundTLS.ReplaceAllString(f.Content.String(), "")))
 		}
 	}
-	for _, path := range r.spoeFiles {
+	for path, edit := range r.edits {
 		path = strings.TrimPrefix(path, r.baseDir+"/")
 		i := slices.IndexFunc(confined.Files, func(f bundle.File) bool { return f.Path == path })
 		if i < 0 {
-			return b, nil, fmt.Errorf("the SPOE configuration %s is not among the rendered files", path)
+			return b, nil, fmt.Errorf("%s is not among the rendered files, so it cannot be confined", path)
 		}
-		confined.Files[i].Content = r.spoeConfig(confined.Files[i].Content)
+		confined.Files[i].Content = edit(confined.Files[i].Content)
 	}
 	return confined, r.layout, nil
 }
@@ -155,11 +161,8 @@ func (r *rewriter) line(words []cfgline.Word) (string, error) {
 // checkReadable refuses a line whose effect cannot be told from its text.
 func checkReadable(text, keyword, argument string) error {
 	const computed = `$\`
-	switch {
-	case strings.HasPrefix(keyword, "lua-"):
-		return errors.New("Lua can open connections of its own")
-	case keyword == "", strings.ContainsAny(keyword, computed), strings.Contains(text, "[*]}"), strings.Contains(text, "\x00"),
-		(keyword == "option" || keyword == "filter") && strings.ContainsAny(argument, computed):
+	if keyword == "" || strings.ContainsAny(keyword, computed) || strings.Contains(text, "[*]}") || strings.Contains(text, "\x00") ||
+		(keyword == "option" || keyword == "filter") && strings.ContainsAny(argument, computed) {
 		return errors.New("a keyword is made of variables or escapes")
 	}
 	return nil
@@ -174,6 +177,10 @@ func (r *rewriter) global(words []cfgline.Word) string {
 	if keyword == "default-path" && len(words) > 2 {
 		r.baseDir = cmp.Or(r.baseDir, words[2].Text()) // without the line, paths start at the working directory
 	}
+	if (keyword == "lua-load" || keyword == "lua-load-per-thread") && len(words) > 1 {
+		r.edits[words[1].Text()] = func(script bundle.Text) bundle.Text { return bundle.NewText(luaGuard + script.String()) }
+		return join(words)
+	}
 	if keptGlobals.MatchString(keyword) {
 		return join(words)
 	}
@@ -186,7 +193,7 @@ func (r *rewriter) filter(words []cfgline.Word) string {
 	}
 	for i, word := range words[:len(words)-1] {
 		if word.Text() == "config" {
-			r.spoeFiles = append(r.spoeFiles, words[i+1].Text())
+			r.edits[words[i+1].Text()] = r.spoeConfig
 		}
 	}
 	return join(words)

@@ -3,9 +3,9 @@
 //
 // The configuration is rewritten first. Each bind becomes a private loopback socket that still
 // reports the original port, and each server becomes an echo server that is always up. Health
-// checks, logs, DNS, peers, mailers, OCSP updates and programs are removed. A configuration that
-// could get round this, as one with Lua could, is refused. Where Linux permits it, HAProxy also
-// runs in a network namespace of its own, which has no route to anywhere.
+// checks, logs, DNS, peers, mailers, OCSP updates and programs are removed, and Lua loses its sockets
+// and its HTTP client. A configuration whose effect cannot be told from the bundle is refused. Where
+// Linux permits it, HAProxy also runs in a network namespace of its own, with no route to anywhere.
 //
 // The echo server answers 200 and repeats each request header Name as X-Echo-Name.
 package sandbox

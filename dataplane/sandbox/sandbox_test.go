@@ -22,6 +22,7 @@ const site = `
 global
   daemon
   zero-warning
+  lua-load /etc/haproxy/general/probe.lua
   user nobody
   log tcp@TRAP local0
   default-path origin /etc/haproxy
@@ -41,7 +42,7 @@ defaults
   default-server check inter 1ms ssl verify required ca-file /nonexistent.pem
 frontend status
   bind :8404
-  http-request return status 204
+  http-request return status 204 hdr X-Lua %[lua.probe]
 frontend web
   bind :80,:8081 interface nonexistent
   bind abns@inner accept-proxy ssl crt ssl/site.pem
@@ -79,6 +80,8 @@ func siteBundle(t *testing.T, config string) bundle.Bundle {
 	t.Helper()
 	cert, key := haproxytest.Certificate(t, "shop.test")
 	return bundle.Bundle{Config: bundle.NewText(config), Files: []bundle.File{
+		{Path: "general/probe.lua", Kind: bundle.General, Content: bundle.NewText(
+			`core.register_fetches("probe", function() return tostring(pcall(core.tcp) or pcall(core.httpclient) or pcall(os.execute)) end)`)},
 		{Path: "maps/host.map", Kind: bundle.Map, Content: bundle.NewText("shop.test shop\nlimited.test limited\nempty.test empty\n")},
 		{Path: "ssl/site.pem", Kind: bundle.Cert, Content: bundle.NewText(cert + key)},
 	}}
@@ -143,7 +146,7 @@ func testRequests(t *testing.T, h *HAProxy) {
 		{"http://unknown.test/", suite.Exchange{Status: 503, Frontend: "web"}, nil},
 		{"http://limited.test/", suite.Exchange{Status: 200, Frontend: "web", Backend: "limited", Server: "pod1", RequestURI: "/"}, nil},
 		{"http://limited.test/", suite.Exchange{Status: 429, Frontend: "web", Backend: "limited"}, nil},
-		{"http://any.test:8404/", suite.Exchange{Status: 204, Frontend: "status"}, nil},
+		{"http://any.test:8404/", suite.Exchange{Status: 204, Frontend: "status"}, map[string]string{"X-Lua": "false"}},
 	} {
 		got, err := p.Do(t.Context(), merge.HTTPRequest{URL: tc.url, Headers: map[string]string{"color": "red"}})
 		require.NoError(t, err, tc.url)
@@ -176,7 +179,7 @@ func TestABrokenConfigurationIsReportedByItsOwnLines(t *testing.T) {
 
 func TestWhatCannotBeConfinedIsRefused(t *testing.T) {
 	for config, want := range map[string]string{
-		"global\n lua-load a.lua":                            "haproxy.cfg:2: Lua",
+		"global\n lua-load a.lua":                            "a.lua is not among the rendered files",
 		"backend b\n \"$WORD\" s a.test:1":                   "variables or escapes",
 		"backend b\n s\\x65rver s a.test:1":                  "variables or escapes",
 		"backend b\n server s a.test:1 weight \"${W[*]}\"":   "variables or escapes",
