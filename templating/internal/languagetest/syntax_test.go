@@ -178,7 +178,7 @@ func TestNoWriteOutlivesItsRender(t *testing.T) {
 		`{% admissionSubject["name"] = "x" %}`,
 	} {
 		for _, s := range []style{typed, untyped} {
-			renderer, err := s.compile(newSpec(`{% var ing = resources.ingresses.GetSingle("shop", "web") %}{% if now().Year() == 2000 %}`+write+`{% end -%}
+			renderer, err := s.compile(newSpec(`{% var ing = resources.ingresses.GetSingle("shop", "web") %}{% if now().Year() == 2000 %}` + write + `{% end -%}
 {{ toJSON([]any{resources.ingresses.List(), extraContext, capabilities, templateSnippets, currentFiles, currentConfig, dataplane, admissionSubject}) }}`))
 			if err != nil {
 				continue // refused at load
