@@ -66,7 +66,7 @@ var haproxyIngressScenarios = map[string]scenario{
 		s.ingress(haproxyIngress("health-check-port", fmt.Sprint(deadAddress(s.t).Port()), "health-check-interval", "500ms"), prefix("/port", "a"))
 		return func() {
 			s.avoidsTheSick()
-			eventually(s.t, "the check of the closed port fails", func() bool { return s.get("/port").send().StatusCode == 503 })
+			eventually(s.t, "the check of the closed port fails", func() bool { return s.get("/port").send().StatusCode == http.StatusServiceUnavailable })
 			s.configures(" fall 2 inter 500 rise 1")
 		}
 	},
@@ -78,7 +78,7 @@ var haproxyIngressScenarios = map[string]scenario{
 		})
 		s.ingress(haproxyIngress("agent-check-port", fmt.Sprint(agent.Port()), "agent-check-addr", "127.0.0.1", "agent-check-interval", "500ms", "agent-check-send", `how are you?\n`))
 		return func() {
-			eventually(s.t, "the agent has drained the server", func() bool { return s.get("/").send().StatusCode == 503 })
+			eventually(s.t, "the agent has drained the server", func() bool { return s.get("/").send().StatusCode == http.StatusServiceUnavailable })
 		}
 	},
 	"affinity": func(s *site) func() {

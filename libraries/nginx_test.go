@@ -245,7 +245,7 @@ var nginxScenarios = map[string]scenario{
 		}
 	},
 	"retries": func(s *site) func() {
-		s.service("flaky", serve(s.t, echo("good")), serve(s.t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(502) })))
+		s.service("flaky", serve(s.t, echo("good")), serve(s.t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })))
 		s.ingress(nginx("proxy-next-upstream", "error timeout http_502", "proxy-next-upstream-tries", "2"), prefix("/", "flaky"))
 		s.ingress(nginx("proxy-next-upstream", "http_502 non_idempotent", "proxy-request-buffering", "on"), prefix("/any", "flaky"))
 		s.ingress(nginx("proxy-next-upstream", "http_502", "proxy-next-upstream-tries", "1", "proxy-request-buffering", "off"), prefix("/once", "flaky"))

@@ -74,7 +74,7 @@ func Admit(ctx context.Context, t *api.Template, namespace string, own Source) *
 	names := func(list *api.NamespaceList) bool {
 		return list != nil && (slices.Contains(list.Literal, namespace) || slices.Contains(list.Literal, "*"))
 	}
-	allowed := false
+	var allowed bool
 	switch err := checkTargets(target); {
 	case err != nil:
 		return refuse("is invalid: %v", err)

@@ -74,7 +74,7 @@ func (l *localField) address(f *frame) unsafe.Pointer {
 			return unsafe.Add(p, l.offset)
 		}
 	} else if v.CanAddr() {
-		return unsafe.Add(unsafe.Pointer(v.UnsafeAddr()), l.offset)
+		return unsafe.Add(unsafe.Pointer((*v).UnsafeAddr()), l.offset)
 	}
 	return nil
 }

@@ -57,8 +57,8 @@ type frame struct {
 	call *ir.Node
 }
 
-func (f *frame) results() []memo.Slot {
-	return f.vars[len(f.closure.fn.params):][:f.closure.fn.results]
+func (g *frame) results() []memo.Slot {
+	return g.vars[len(g.closure.fn.params):][:g.closure.fn.results]
 }
 
 // A compiler compiles one function.

@@ -46,7 +46,7 @@ const reflectedWork = 6
 // reflectedCall compiles the call of a Go func of any signature.
 func (c *compiler) reflectedCall(n *ir.Node) func(*frame) []reflect.Value {
 	nodes, callee := n.Args, func(*frame) reflect.Value { return n.Native.Func }
-	signature := reflect.Type(nil)
+	var signature reflect.Type
 	if n.Flag {
 		nodes, callee, signature = nodes[1:], c.owned(nodes[0]), nodes[0].Type
 	} else {
