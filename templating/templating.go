@@ -80,6 +80,7 @@ type Program struct {
 	globals   []*ir.Global
 	storeKeys []string
 	functions []string
+	unused    []string
 }
 
 // Compile checks and compiles the outputs and the snippets that they use. Its
@@ -106,7 +107,7 @@ func Compile(outputs []Template, opts Options) (*Program, error) {
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
 	}
-	p.globals, p.functions = checker.Globals, checker.Declared()
+	p.globals, p.functions, p.unused = checker.Globals, checker.Declared(), checker.Unused()
 	p.program = eval.Compile(checker, entries, eval.Limits{
 		Time:   cmp.Or(opts.Limits.Time, 30*time.Second),
 		Depth:  cmp.Or(opts.Limits.Depth, 1000),
@@ -130,6 +131,11 @@ func (p *Program) declareStores(checker *check.Checker, group, keyPrefix string,
 
 // Functions returns the names of all global functions, sorted.
 func (p *Program) Functions() []string { return slices.Clone(p.functions) }
+
+// UnusedSnippets returns, sorted, the snippets that no output can reach, and of
+// which only the syntax was checked. If a render names its target at run time
+// there are none.
+func (p *Program) UnusedSnippets() []string { return slices.Clone(p.unused) }
 
 // Input is what one render reads. None of it may change while the render runs,
 // and templates never change its objects, maps or slices.

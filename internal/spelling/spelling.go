@@ -23,6 +23,9 @@ func Nearest(name string, candidates iter.Seq[string]) string {
 			continue
 		}
 		d := distance(name, strings.ToLower(candidate))
+		if d == max(len(name), len(candidate)) { // they have nothing in common
+			continue
+		}
 		if d < least || d == least && (best == "" || candidate < best) {
 			best, least = candidate, d
 		}

@@ -17,4 +17,5 @@ func TestNearest(t *testing.T) {
 	}
 	assert.Equal(t, `; did you mean "files"?`, Hint("file", names))
 	assert.Empty(t, Hint("banana", names))
+	assert.Empty(t, Hint("a", slices.Values([]string{"b"})))
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"go/constant"
 	"go/token"
 	"reflect"
 
@@ -17,6 +18,11 @@ func (c *Checker) values(at syntax.Node, right []syntax.Expr, types []reflect.Ty
 			return c.concrete(n)
 		}
 		return c.assignable(n, t)
+	}
+	if group, name, ok := c.storeName(right[0]); ok && len(right) == 1 && len(types) == 2 {
+		pos := right[0].Position()
+		watched := untyped(pos, constant.MakeBool(group[name] != nil))
+		return nil, []*ir.Node{convert(storeNode(pos, group[name]), types[0]), convert(watched, types[1])}
 	}
 	if len(right) == 1 && len(types) > 1 {
 		n := commaOK(c.expr(right[0]))
@@ -70,6 +76,9 @@ func isMapEntry(n *ir.Node) bool { return n.Op == ir.Index && is(n.Args[0].Type,
 
 // lastStep splits the last key off a chain of dynamic lookups.
 func lastStep(n *ir.Node) *ir.Node {
+	if n.Op == ir.Let && n.Names != nil { // from goNamed; here the key counts as it is written
+		n = &ir.Node{Op: ir.Dig, Pos: n.Pos, Type: ir.Any, Args: n.Body[0].Args, Names: n.Names}
+	}
 	if n.Op != ir.Dig {
 		return n
 	}

@@ -38,8 +38,12 @@ type Checker struct {
 	methods   map[methodKey]ir.Native
 	// guarded holds the absent stores that some template tests for.
 	guarded map[string]bool
+	// namesAtRunTime is set once a render may name any template.
+	namesAtRunTime bool
 
 	context
+	// caller is the scope that the template being checked could have inherited.
+	caller *scope
 	errors []*syntax.Error
 	// failures counts faults, including those that repeat an earlier one.
 	failures int
@@ -60,6 +64,7 @@ type parsed struct {
 	// inlining is set while it is being checked in a caller's context.
 	inlining bool
 	broken   bool
+	used     bool
 }
 
 // A unit is a template checked in a scope of its own.
@@ -109,6 +114,11 @@ func (c *Checker) Entry(name, text string) *ir.Func {
 	fn := p.newFunc()
 	c.attempt(func() { c.templateBody(fn, p, c.universe) })
 	return fn
+}
+
+// Unused lists the templates that no entry can reach.
+func (c *Checker) Unused() []string {
+	return slices.DeleteFunc(slices.Clone(c.Names), func(name string) bool { return c.namesAtRunTime || c.parsed[name].used })
 }
 
 // Late checks the named template after loading has ended.

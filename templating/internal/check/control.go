@@ -87,6 +87,8 @@ func (c *Checker) rangeTypes(n *ir.Node) (key, elem reflect.Type) {
 		return ir.Int, runeType
 	case isInteger(t):
 		return t, nil
+	case ir.StoreElem(t) != nil:
+		panic(syntax.Errorf(n.Pos, "cannot range over a store").WithHint(storeHint))
 	case t != ir.Any:
 		c.fail(n.Pos, "cannot range over a value of type %s", c.typeName(t))
 	}

@@ -2,8 +2,11 @@ package check
 
 import (
 	"go/constant"
+	"go/token"
 	"reflect"
 	"slices"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/platen-ingress/platen/internal/value"
 	"github.com/platen-ingress/platen/templating/internal/ir"
@@ -124,6 +127,9 @@ func (c *Checker) defaulted(x *syntax.Default) *ir.Node {
 }
 
 func (c *Checker) selector(x *syntax.Selector, base *ir.Node) *ir.Node {
+	if base.Type == ir.Any && token.IsExported(x.Name) {
+		return c.goNamed(x, base)
+	}
 	if base.Type == ir.Any || is(base.Type, reflect.Map) && is(base.Type.Key(), reflect.String) {
 		return c.indexed(x.Pos, base, untyped(x.Pos, constant.MakeString(x.Name)))
 	}
@@ -148,6 +154,18 @@ func (c *Checker) selector(x *syntax.Selector, base *ir.Node) *ir.Node {
 		names = append(names, m.Name)
 	}
 	panic(suggest(syntax.Errorf(x.Pos, "%s has no field or method %s", c.typeName(base.Type), x.Name), x.Name, names))
+}
+
+// goNamed checks base.Name for a base of type any. Where there is no such key it
+// reads base.name, so that Go names also work on objects without a schema.
+func (c *Checker) goNamed(x *syntax.Selector, base *ir.Node) *ir.Node {
+	declareBase, object := c.temp(base)
+	lookup := func(key string) *ir.Node { return c.indexed(x.Pos, object, stringNode(x.Pos, key)) }
+	declareResult, result := c.temp(lookup(x.Name))
+	result.Var.Assigned = true
+	first, size := utf8.DecodeRuneInString(x.Name)
+	retry := ifNode(node(ir.IsNil, ir.Bool, result), []*ir.Node{assignNode(result, lookup(string(unicode.ToLower(first))+x.Name[size:]))}, nil)
+	return &ir.Node{Op: ir.Let, Pos: x.Pos, Type: ir.Any, Names: []string{x.Name}, Body: []*ir.Node{declareBase, declareResult, retry}, Args: []*ir.Node{result}}
 }
 
 func (c *Checker) indexed(pos syntax.Pos, base, key *ir.Node) *ir.Node {

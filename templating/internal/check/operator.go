@@ -102,6 +102,11 @@ func (c *Checker) operate(pos syntax.Pos, op token.Token, x, y *ir.Node) *ir.Nod
 	case op == token.SHL || op == token.SHR:
 		return c.shift(pos, op, x, y)
 	case op == token.LAND || op == token.LOR:
+		for _, n := range []*ir.Node{x, y} {
+			if n.Type != ir.Any && !is(n.Type, reflect.Bool) {
+				panic(syntax.Errorf(pos, "operator %s is not defined on %s", op, c.typeName(n.Type)).WithHint(`"and" and "or" take values of any type`))
+			}
+		}
 		if x.Type == ir.Any || y.Type == ir.Any {
 			x, y = c.assignable(x, ir.Bool), c.assignable(y, ir.Bool)
 		}
@@ -114,11 +119,7 @@ func (c *Checker) operate(pos syntax.Pos, op token.Token, x, y *ir.Node) *ir.Nod
 	}
 	x, y = c.unify(pos, x, y)
 	if !defined(op, x.Type) {
-		e := syntax.Errorf(pos, "operator %s is not defined on %s", op, c.typeName(x.Type))
-		if op == token.LAND || op == token.LOR {
-			e.Hint = `"and" and "or" take values of any type`
-		}
-		panic(e)
+		c.fail(pos, "operator %s is not defined on %s", op, c.typeName(x.Type))
 	}
 	if (op == token.QUO || op == token.REM) && y.Const != nil && constant.Sign(y.Const) == 0 && (x.Const != nil || isInteger(x.Type)) {
 		c.fail(pos, "division by zero")

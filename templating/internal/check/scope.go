@@ -70,9 +70,33 @@ func (c *Checker) lookup(id *syntax.Ident) *symbol {
 	case id.Name == "_":
 		c.fail(id, "cannot use _ as a value")
 	case sym == nil:
-		panic(suggest(syntax.Errorf(id.Pos, "undefined: %s", id.Name), id.Name, slices.Sorted(maps.Keys(c.scope.visible()))))
+		panic(c.undefined(id))
 	}
 	return sym.resolved()
+}
+
+// expectedNames are those that people look for and that go by another here.
+var expectedNames = map[string]string{
+	"haproxyVersion": "write extraContext.haproxyVersion, or test capabilities",
+	"warn":           "write a comment line, or call recordEvent",
+	"loop":           "for a loop's index, write for i, x := range xs",
+	"length":         "write len(x)",
+	"lower":          "write toLower",
+	"upper":          "write toUpper",
+	"printf":         "write sprintf",
+	"null":           "write nil",
+	"None":           "write nil",
+}
+
+func (c *Checker) undefined(id *syntax.Ident) *syntax.Error {
+	e := syntax.Errorf(id.Pos, "undefined: %s", id.Name)
+	if sym := c.caller.find(id.Name); sym != nil && sym.variable != nil {
+		return e.WithHint("the template that renders this one has that name; add inherit_context to its render")
+	}
+	if hint, ok := expectedNames[id.Name]; ok {
+		return e.WithHint("%s", hint)
+	}
+	return suggest(e, id.Name, slices.Sorted(maps.Keys(c.scope.visible())))
 }
 
 func (s *symbol) resolved() *symbol {

@@ -79,6 +79,8 @@ func storeMap(pos syntax.Pos, group map[string]*ir.Store) *ir.Node {
 
 var storeMethods = []string{"APIVersion", "Fetch", "GetSingle", "List"}
 
+const storeHint = "a store is read with List(), Fetch(keys...) or GetSingle(keys...)"
+
 func (c *Checker) storeCall(call *syntax.Call, store *ir.Node, method *syntax.Selector) *ir.Node {
 	elem := ir.StoreElem(store.Type)
 	if elem == nil {
@@ -95,7 +97,7 @@ func (c *Checker) storeCall(call *syntax.Call, store *ir.Node, method *syntax.Se
 	case "APIVersion":
 		n.Type, signature = ir.String, reflect.TypeFor[func()]()
 	default:
-		panic(suggest(syntax.Errorf(method.Pos, "a store has no method %s", method.Name), method.Name, storeMethods))
+		panic(suggest(syntax.Errorf(method.Pos, "a store has no method %s", method.Name).WithHint(storeHint), method.Name, storeMethods))
 	}
 	if call.Spread && len(call.Args) == 1 && signature.IsVariadic() { // a []string is as good as a []any
 		n.Args = []*ir.Node{store, c.assignable(c.as(call.Args[0], ir.Any), ir.Anys)}
@@ -114,14 +116,15 @@ func (c *Checker) resourceType(s *ir.Store, member *syntax.Selector) reflect.Typ
 	if member.Name == "T" {
 		return s.Type
 	}
-	var names []string
+	names := slices.Clone(storeMethods)
 	for name, t := range nestedTypes(s.Type) {
 		if name == member.Name {
 			return t
 		}
 		names = append(names, name)
 	}
-	panic(suggest(syntax.Errorf(member.Pos, "%s has no nested type %s", s.Name, member.Name), member.Name, names))
+	e := syntax.Errorf(member.Pos, "%s has no method or nested type %s", s.Name, member.Name).WithHint(storeHint)
+	panic(suggest(e, member.Name, names))
 }
 
 // nestedTypes yields the struct types within t, each named by its field path.

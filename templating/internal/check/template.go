@@ -53,7 +53,7 @@ func (c *Checker) follow(name string, at syntax.Pos) (p *parsed, back func()) {
 	case len(c.chain) >= maxChain:
 		c.fail(at, "templates render or import each other more than %d deep", maxChain)
 	}
-	c.chain = append(c.chain, at)
+	p.used, c.chain = true, append(c.chain, at)
 	return p, func() { c.chain = c.chain[:len(c.chain)-1] }
 }
 
@@ -71,10 +71,17 @@ func (c *Checker) unit(name string, at syntax.Pos) *ir.Func {
 	p, back := c.follow(name, at)
 	u, failures := &unit{fn: p.newFunc()}, c.failures
 	c.units[name] = u
+	defer c.calledFrom(c.scope)()
 	c.attempt(func() { c.templateBody(u.fn, p, c.universe) })
 	back()
 	u.broken = c.failures > failures
 	return u.fn
+}
+
+func (c *Checker) calledFrom(caller *scope) (restore func()) {
+	outer := c.caller
+	c.caller = caller
+	return func() { c.caller = outer }
 }
 
 // inherited checks a template as a function within the current one.
@@ -133,6 +140,7 @@ func (c *Checker) module(p *parsed, at syntax.Pos) *module {
 	}
 	m, failures := &module{Module: &ir.Module{Name: name, Init: p.newFunc()}}, c.failures
 	c.modules[p] = m
+	defer c.calledFrom(nil)()
 	leave := c.enter(m.Init, c.universe)
 	top := c.scope
 	top.module = m
@@ -215,6 +223,7 @@ func (c *Checker) render(x *syntax.Render) *ir.Node {
 
 // site prepares for a render whose target is named at run time.
 func (c *Checker) site(x *syntax.Render) *ir.Site {
+	c.namesAtRunTime = true
 	if !x.Inherit {
 		return &ir.Site{Resolve: func(name string) (*ir.Func, *syntax.Error) { return c.Late(name, x.Pos) }}
 	}

@@ -129,8 +129,14 @@ func TestMapsAndResources(t *testing.T) {
 			ok(ing+`{{ ing.metadata.generation.(int) + 1 }} {{ ing.(map[string]any)["kind"] }}`, "4 Ingress").untypedOnly(),
 		},
 		"stores as values": {
+			ok(`{% if s, ok := resources["pods"]; ok %}{{ len(s.List()) }}{% end %}{% if s, ok := resources["none"]; ok %}{{ len(s.List()) }}{% end %}`, "2"),
 			ok(`{% var name = "pods" %}{% var s = resources[name] %}{% if s != nil %}{{ len(s.List()) }}{% end %}{{ resources["no" + name] == nil }}{{ len(resources["pods"].List()) }}`, "2true2"),
 			ok(`{% var s = resources.pods %}{{ s != nil }} {{ s.GetSingle("edge", "haproxy-0").status.podIP }}`, "true 192.0.2.100"),
+		},
+		"Go names without a schema": {
+			ok(ing+`{{ ing.Metadata.Name }} {{ ing.Spec.Rules[0].Http.Paths | map(p => p.Backend.Service.Name) | join(",") }}`, "web web,api"),
+			ok(`{% var m any = map[string]any{"a": 1, "b": 2, "B": 3} %}{% var _, has = m.A %}{{ m.A }}{{ m.B }}{{ m["A"] }}{{ m.C }}{{ has }}`, "13false"),
+			ok(`{% var m any = map[string]any{"a": map[string]any{}} %}{% m.A.B = 1 %}{% m.A.B++ %}{{ toJSON(m) }}`, `{"a":{"B":2}}`),
 		},
 		"untyped style with a schema": {
 			ok(`{% macro Count(xs []any) %}{{ len(xs) }}{{ dig(xs[0], "kind") }}{% end %}{{ Count(resources.pods.List()) }}{{ Count(shard_slice(resources.pods.List(), 0, 2)) }}`, "2Pod1Pod"),

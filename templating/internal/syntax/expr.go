@@ -205,7 +205,7 @@ func (p *parser) operand() (x Expr) {
 			return &Ident{pos, "map"}
 		}
 		if !startsType(p.item) {
-			p.unexpected("an expression")
+			p.unexpected(anExpression)
 		}
 		x = p.typeExpr()
 	}

@@ -66,7 +66,23 @@ func (p *parser) unexpected(want string) {
 		got = "text"
 	default:
 	}
-	p.fail("unexpected %s, expected %s", got, want)
+	e := Errorf(p.pos(), "unexpected %s, expected %s", got, want)
+	e.Hint = foreignTokens[got]
+	if p.kind == token.PERIOD && want == anExpression {
+		e.Hint = "this is not Go's text/template: start from a variable, such as resources or extraContext"
+	}
+	panic(e)
+}
+
+const anExpression = "an expression"
+
+// foreignTokens are operators of other template languages.
+var foreignTokens = map[string]string{
+	"in":      "to test for an element, write xs contains x",
+	"is":      "to test for an absent value, write x == nil",
+	"~":       "text is joined with +",
+	"default": "for a value that may be nil, write x | fallback(d)",
+	"range":   "a loop is {% for x in xs %}…{% end %}",
 }
 
 func (p *parser) accept(kind token.Token) bool {
