@@ -76,7 +76,11 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 	}
 	deep := strings.Repeat("[", MaxDepth+2) + strings.Repeat("]", MaxDepth+2)
 	for text, want := range map[string]string{
-		"a:\n\tb: 1\n":                    "^f:2: invalid YAML: indent with spaces, not tabs$",
+		"a:\n\tb: 1\n":         "^f:2: invalid YAML: indent with spaces, not tabs$",
+		"a: 1\nb: {% if %}\n":  `^f:2: .* a template goes in a block after \|`,
+		"a: 1\nb: \"c\\.d\"\n": `^f:2: .* a backslash is doubled`,
+		"a:\n  b:\n    t: |\n        x\n        y\n      z\n  c: 1\n": `^f:6: .* check this line's indentation`,
+		"a:\n  - b: 1\n  - b: 2\n  - b: 3\n   c: 1\n  - b: 4\n":       `^f:5: .* check this line's indentation`,
 		"a: 1\nb: c: d\n":                 "^f:2: invalid YAML: mapping values",
 		"a: 1\n---\nb: 1\nc: \"open\n":    "^f:[45]: invalid YAML",
 		"a: 1\nhost: *.example.org\n":     `^f:2: .* starts with \* needs quotes$`,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -50,6 +51,10 @@ func syntaxError(text []byte, err error) *Error {
 		line = lineAt(text, max(0, bytes.Index(text, []byte("*"+name[1]))))
 		message = "an alias names no anchor; a value that starts with * needs quotes"
 	}
+	if message == "did not find expected key" || message == "did not find expected '-' indicator" {
+		line = firstFailingLine(text, line, err)
+		message += "; check this line's indentation and quotes"
+	}
 	// The parser tends to notice a fault a line early or late.
 	number := 0
 	for source := range bytes.Lines(text) {
@@ -66,9 +71,35 @@ func syntaxError(text []byte, err error) *Error {
 			return errorAt(number, invalidYAML+"remove the Markdown fence (```)")
 		case number == line && bytes.Contains(source, []byte(" *.")):
 			message += "; a value that starts with * needs quotes"
+		case number == line && strings.Contains(message, "cannot start any token") && bytes.Contains(source, []byte("{%")):
+			message += "; a template goes in a block after |, with all its lines indented"
+		case number == line && strings.Contains(message, "unknown escape"):
+			message += "; in double quotes a backslash is doubled, and in single quotes it is not"
 		}
 	}
 	return errorAt(line, invalidYAML+"%s", message)
+}
+
+// maxSearchBytes bounds the texts that firstFailingLine parses again and again.
+const maxSearchBytes = 4 << 20
+
+// firstFailingLine returns the line with which text starts to give fault. For a
+// line that fits no block the parser names only the start of the block around it.
+func firstFailingLine(text []byte, start int, fault error) int {
+	if len(text) > maxSearchBytes {
+		return start
+	}
+	ends := []int{0}
+	for line := range bytes.Lines(text) {
+		ends = append(ends, ends[len(ends)-1]+len(line))
+	}
+	return sort.Search(len(ends)-1, func(lines int) bool {
+		var err error
+		for decoder := yaml.NewDecoder(bytes.NewReader(text[:ends[lines]])); err == nil; {
+			err = decoder.Decode(new(yaml.Node))
+		}
+		return err.Error() == fault.Error()
+	})
 }
 
 type yamlReader struct {
