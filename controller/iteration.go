@@ -102,6 +102,9 @@ func (c *controller) attempt(ctx context.Context, set *source.Set, last judgemen
 		for _, o := range overrides {
 			c.log.Info("The config overrides a library", "field", o.Field, "library", o.Library)
 		}
+		for _, fault := range j.effective.CheckPaths(config.Origin) {
+			c.log.Warn("A watch stays empty", "cause", fault)
+		}
 		c.log.Info("Configuration loaded", "generation", set.Metadata.Generation, "watches", len(j.effective.Resources),
 			"dropped_watches", j.effective.DroppedWatches, "haproxy", next.version)
 	}

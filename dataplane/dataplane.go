@@ -137,6 +137,9 @@ type ValidationError struct {
 	Line int
 }
 
+// Position returns File and Line, for packages that do not import this one.
+func (e *ValidationError) Position() (file string, line int) { return e.File, e.Line }
+
 func (e *ValidationError) Error() string {
 	return fmt.Sprintf("configuration refused (%s): %s", e.Phase, e.Message)
 }

@@ -104,10 +104,12 @@ func (e unavailable) Unwrap() []error { return []error{e.cause, ErrLibraryUnavai
 
 // libraries returns the sources that the config s refers to.
 func (s *source) libraries(namespace string, all []*Library) (sources []*source) {
-	byName := map[string]*Library{}
+	byName, elsewhere := map[string]*Library{}, map[string]string{}
 	for _, l := range all {
 		if l.Metadata.Namespace == namespace || l.Metadata.Namespace == "" || namespace == "" {
 			byName[l.Metadata.Name] = l
+		} else {
+			elsewhere[l.Metadata.Name] = fmt.Sprintf("; the one in %q must move to the config's namespace", l.Metadata.Namespace)
 		}
 	}
 	listed := map[string]bool{}
@@ -120,7 +122,7 @@ func (s *source) libraries(namespace string, all []*Library) (sources []*source)
 			s.fail(field, "library %q is listed twice", ref.Name)
 		case l == nil:
 			*s.errs = append(*s.errs, unavailable{s.errorAt(field, "there is no %s %q in namespace %q%s",
-				LibraryKind, ref.Name, cmp.Or(namespace, "default"), spelling.Hint(ref.Name, maps.Keys(byName)))})
+				LibraryKind, ref.Name, cmp.Or(namespace, "default"), cmp.Or(elsewhere[ref.Name], spelling.Hint(ref.Name, maps.Keys(byName))))})
 		case l.Spec.Revision != ref.Revision:
 			*s.errs = append(*s.errs, unavailable{s.errorAt(field, "library %q has revision %q, not %q",
 				ref.Name, l.Spec.Revision, ref.Revision)})

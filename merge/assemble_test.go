@@ -113,7 +113,7 @@ func TestLibraryRefs(t *testing.T) {
 	_, _, err := merge.Assemble(config, []*merge.Library{library("ns", "base"), library("other", "elsewhere")})
 	assert.ErrorIs(t, err, merge.ErrLibraryUnavailable)
 	assert.EqualError(t, err, `HAProxyTemplateConfig c: spec.libraryRefs[0]: library "base" has revision "1", not "2"
-HAProxyTemplateConfig c: spec.libraryRefs[1]: there is no HAProxyTemplateLibrary "elsewhere" in namespace "ns"
+HAProxyTemplateConfig c: spec.libraryRefs[1]: there is no HAProxyTemplateLibrary "elsewhere" in namespace "ns"; the one in "other" must move to the config's namespace
 HAProxyTemplateConfig c: spec.libraryRefs[2]: there is no HAProxyTemplateLibrary "bsae" in namespace "ns"; did you mean "base"?
 HAProxyTemplateConfig c: spec.libraryRefs[3]: library "base" is listed twice`)
 }

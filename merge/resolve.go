@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/platen-ingress/platen/internal/fieldpath"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/k8sstore/schema"
 )
@@ -116,6 +117,29 @@ func (r *Resolution) resolveWatch(alias string, w Watch, served Served) error {
 	}
 	r.DroppedWatches = append(r.DroppedWatches, alias)
 	return nil
+}
+
+// CheckPaths returns a fault for each indexBy path or fieldSelector that the
+// watch's schema rules out, which leaves its store empty. These are warnings: a
+// field may come with a later version of the schema. origin is the config's.
+func (r *Resolution) CheckPaths(origin Origin) (faults []error) {
+	config := source{"the config", ConfigKind, origin, r.Spec, &faults}
+	for _, alias := range sortedKeys(r.Schemas) {
+		check := func(field, text string) {
+			path, _ := fieldpath.Parse(text) // Assemble has reported a bad one
+			if err := r.Schemas[alias].CheckPath(path.Keys()); err != nil {
+				config.fail("spec.watchedResources."+alias+"."+field, "matches no object, since %v", err)
+			}
+		}
+		w := r.Spec.WatchedResources[alias]
+		for i, path := range w.IndexBy {
+			check(fmt.Sprintf("indexBy[%d]", i), path)
+		}
+		if i := fieldpath.IndexOutside(w.FieldSelector, "!="); i >= 0 {
+			check("fieldSelector", w.FieldSelector[:i])
+		}
+	}
+	return faults
 }
 
 // strip returns the entries for which reason is empty, and notes the others in stripped.

@@ -142,6 +142,9 @@ func renderOnce(ctx context.Context, in *input.Inputs, version capabilities.Vers
 	if err != nil {
 		return nil, errors.New(templating.Describe(err))
 	}
+	for _, warning := range in.WarnOfUnused(renderer.UnusedSnippets()) {
+		fmt.Fprintln(log, "warning:", warning)
+	}
 	fetcher := httpfetch.New(httpfetch.Options{Logger: slog.New(slog.NewTextHandler(log, nil))})
 	defer fetcher.Close()
 	renderInput := render.Input{Stores: in.Readers(), Capabilities: capabilities.For(version), BaseDir: base, HTTP: fetcher.Preview()}
@@ -149,14 +152,8 @@ func renderOnce(ctx context.Context, in *input.Inputs, version capabilities.Vers
 	if err != nil {
 		return nil, errors.New(templating.Describe(err))
 	}
-	if checker == nil {
-		return out, nil
+	if err := out.CheckResources(); err != nil || checker == nil {
+		return out, err
 	}
-	err = checker.Check(ctx, out.Bundle)
-	if refusal, ok := errors.AsType[*dataplane.ValidationError](err); ok && refusal.Line > 0 {
-		if _, trace, traceErr := renderer.Trace(ctx, renderInput); traceErr == nil && refusal.Line <= len(trace.Lines[refusal.File]) {
-			err = fmt.Errorf("%w\n  that line comes from %s", err, trace.Lines[refusal.File][refusal.Line-1].Position)
-		}
-	}
-	return out, err
+	return out, renderer.Locate(ctx, renderInput, checker.Check(ctx, out.Bundle))
 }

@@ -182,6 +182,7 @@ func TestRenderFaults(t *testing.T) {
 		{bareConfig(`{{ render "s" }}`, `templateSnippets: {s: {template: "a\n{{ resorces }}"}}`), "-f -", 1, `(?s)^s:2:4: .*\{\{ resorces \}\}.*\^`},
 		{bareConfig(`{{ fail("no") }}`, ""), "-f -", 1, `^haproxy.cfg:1:\d+: no`},
 		{bareConfig("global\n{{ render \"s\" }}\n", "templateSnippets: {s: {template: '  nonsense'}}"), "-f - --check --haproxy " + haproxy, 1, `(?s)haproxy.cfg:2.*nonsense.*comes from s:1:`},
+		{bareConfig("x", "k8sResources: {r: {template: 'kind: Service'}}"), "-f -", 1, `^the output of k8sResources.r:1: an object needs apiVersion`},
 		{"", "-f absent.yaml", 1, "^absent.yaml: no such file"},
 		{"", "-f - --haproxy /absent/haproxy", 1, "/absent/haproxy"},
 		{"", "", 2, `"file" not set`},

@@ -89,6 +89,9 @@ func (o *validateOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return errors.New(templating.Describe(err))
 	}
+	for _, warning := range in.WarnOfUnused(renderer.UnusedSnippets()) {
+		cmd.PrintErrln("warning:", warning)
+	}
 	if o.suite.HAProxy, err = sandbox.New(ctx, sandbox.Options{Binary: o.haproxy}); err != nil {
 		return fmt.Errorf("%w\nvalidate needs HAProxy: install it, or name it with --haproxy", err)
 	}

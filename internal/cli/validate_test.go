@@ -71,7 +71,7 @@ func TestValidateSummary(t *testing.T) {
 	assert.Equal(t, 1, status)
 	assert.Empty(t, stderr)
 	assert.Regexp(t, `(?s)^⊘ unknown-field stripped: .*\n⊘ future skipped: needs HAProxy 99.0.*\n`+
-		`✗ ../refused .*\n  ✗ haproxy_valid\n.*haproxy.cfg:3.*nonsense.*\n  ✗ has it\n.*\n      \| frontend web\n.*`+
+		`✗ ../refused .*\n  ✗ haproxy_valid\n.*haproxy.cfg:3.*nonsense.*comes from body:4:\d+\n  ✗ has it\n.*\n      \| frontend web\n.*`+
 		`✓ good .*✗ stops .*body:1:\d+: stopped\n.*\^.*\nTests: 1 passed, 2 failed, 3 total \(`, stdout)
 }
 
@@ -120,6 +120,9 @@ func TestValidateFlagsAndFaults(t *testing.T) {
 		{mixedResults, "--haproxy /nonexistent", 1, "needs HAProxy"},
 		{mixedResults, "-o xml", 2, "summary, json or yaml"},
 		{mixedResults, "--workers -1", 2, "0 or more"},
+		{mixedResults + "k8sResources: {r: {template: 'a: b: c'}}", "--test good", 1, `k8s_resources\n.*k8sResources.r:1: invalid YAML`},
+		{strings.Replace(mixedResults, "templateSnippets:", "templateSnippets:\n  stray: {template: x}", 1), "--test good", 0, `warning: <stdin>:7: spec.templateSnippets.stray: no template renders`},
+		{strings.Replace(mixedResults, "good: {", "good: {fixtures: {services: [{metadata: {name: a}, spec: {prots: []}}]}, ", 1), "--test good", 0, `services\[0\]: spec.prots: unknown field; did you mean "ports"`},
 		{noTests, "", 1, "no validationTests"},
 		{strings.ReplaceAll(mixedResults, "extraContext.", "extraContxt."), "", 1, `body:1:\d+: (?s:.*)extraContext(?s:.*)body:4:`},
 		{strings.Replace(mixedResults, "metadata.name", "'metadata['", 1), "", 1, "indexBy"},

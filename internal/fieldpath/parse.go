@@ -192,3 +192,15 @@ func IndexOutside(text, chars string) int {
 	}
 	return -1
 }
+
+// Keys returns the names of the members that p passes, up to its first wildcard.
+func (p Path) Keys() (keys []string) {
+	for _, s := range p.steps {
+		if s.kind == every {
+			break
+		} else if s.kind == member {
+			keys = append(keys, s.key)
+		}
+	}
+	return keys
+}

@@ -186,3 +186,26 @@ func TestEmptyInputsAreWarnedOf(t *testing.T) {
 	require.NoError(t, err)
 	assert.ErrorContains(t, errors.Join(in.Warnings...), "no *.yaml, *.yml or *.json file in")
 }
+
+func TestWatchesThatStayEmptyAreWarnedOf(t *testing.T) {
+	const slices = "apiVersion: discovery.k8s.io/v1, resources: endpointslices, "
+	for watch, want := range map[string]string{
+		slices + `indexBy: [metadata.nmae]`:                                                                                       `w.indexBy[0]: matches no object, since there is no field metadata.nmae; did you mean "name"?`,
+		slices + `indexBy: [metadata.labels.kubernetes.io/service-name]`:                                                          `a dot within a key is written \.`,
+		slices + `indexBy: [metadata.name], fieldSelector: "adressType != IPv4"`:                                                  `w.fieldSelector: matches no object`,
+		slices + `indexBy: ['metadata.labels.a\.b/c', 'ports[0].port', 'endpoints[*].zone'], fieldSelector: "addressType = IPv4"`: "",
+		`apiVersion: v1, resources: service, indexBy: [metadata.name]`:                                                            "did you mean services in v1?",
+		`apiVersion: v1, resources: ingresses, indexBy: [metadata.name]`:                                                          "did you mean ingresses in networking.k8s.io/v1?",
+		`apiVersion: serving.knative.dev/v1, resources: services, indexBy: [spec.anything]`:                                       "",
+		`apiVersion: v1, resources: nodes, indexBy: [metadata.name]`:                                                              "",
+	} {
+		in, err := load(t, configHead+"  haproxyConfig: {template: main}\n  watchedResources: {w: {"+watch+"}}", Options{})
+		require.NoError(t, err)
+		if want == "" {
+			assert.Empty(t, in.Warnings, watch)
+		} else if assert.Len(t, in.Warnings, 1, watch) {
+			assert.ErrorContains(t, in.Warnings[0], want)
+			assert.ErrorContains(t, in.Warnings[0], "<stdin>:7: ")
+		}
+	}
+}

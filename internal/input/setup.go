@@ -75,6 +75,7 @@ func configure(sources []*files.File, schemas *schema.Set, opts Options) (*setup
 	if s.Resolution, err = merge.Resolve(&s.Config.Spec, s.served(opts)); err != nil {
 		return nil, fmt.Errorf("%s: %w", config.Origin.File, err)
 	}
+	s.Warnings = slices.Concat(s.Warnings, s.misspeltWatches(), s.CheckPaths(s.Config.Origin))
 	return s, nil
 }
 

@@ -25,6 +25,11 @@ type Fault struct {
 	Warning bool
 }
 
+const unknownField = "unknown field"
+
+// IsUnknownField reports whether f is about a field that the schema lacks.
+func (f Fault) IsUnknownField() bool { return strings.HasPrefix(f.Message, unknownField) }
+
 // Field returns the path as people write it: "spec.rules[0].host".
 func (f Fault) Field() string {
 	var field strings.Builder
@@ -137,7 +142,7 @@ func (a *admission) object(s *Schema, v gjson.Result) {
 			return true
 		}
 		if !s.open() && a.warnings < maxFaults {
-			a.warn(key.Str, "unknown field"+spelling.Hint(key.Str, maps.Keys(s.Properties)))
+			a.warn(key.Str, unknownField+spelling.Hint(key.Str, maps.Keys(s.Properties)))
 		}
 		a.out = append(a.out, value.Raw...)
 		return true

@@ -4,7 +4,11 @@ package schema
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
 	"strings"
+
+	"github.com/platen-ingress/platen/internal/spelling"
 )
 
 // Schema describes a JSON value. References are resolved and cycles are cut, so
@@ -29,18 +33,29 @@ type Schema struct {
 
 // HasField reports whether a value may have the field with this dotted path.
 // Arrays are passed through, as in "spec.rules.retry".
-func (s *Schema) HasField(path string) bool {
-	for name := range strings.SplitSeq(path, ".") {
+func (s *Schema) HasField(path string) bool { return s.CheckPath(strings.Split(path, ".")) == nil }
+
+// CheckPath says why no value can have the field that keys lead to, or returns
+// nil. Arrays are passed through.
+func (s *Schema) CheckPath(keys []string) error {
+	inMap := false
+	for i, name := range keys {
 		for s.Items != nil {
 			s = s.Items
 		}
 		next := s.member(name)
-		if next == nil {
-			return s.open()
+		switch {
+		case next != nil:
+			inMap, s = next == s.AdditionalProperties, next
+		case s.open():
+			return nil
+		case inMap && len(s.Properties) == 0:
+			return fmt.Errorf(`%s has no fields; a dot within a key is written \.`, strings.Join(keys[:i], "."))
+		default:
+			return fmt.Errorf("there is no field %s%s", strings.Join(keys[:i+1], "."), spelling.Hint(name, maps.Keys(s.Properties)))
 		}
-		s = next
 	}
-	return true
+	return nil
 }
 
 // member returns the schema of an object's member, or nil.

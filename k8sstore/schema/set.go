@@ -3,6 +3,8 @@ package schema
 import (
 	"maps"
 	"strings"
+
+	"github.com/platen-ingress/platen/internal/spelling"
 )
 
 // Resource is one version of a resource type.
@@ -59,6 +61,21 @@ func (s *Set) ByKind(apiVersion, kind string) *Resource { return s.byKind[typeNa
 // HasOtherVersion reports whether s has this resource, but not in this version.
 func (s *Set) HasOtherVersion(apiVersion, plural string) bool {
 	return s.ByPlural(apiVersion, plural) == nil && s.byPlural[typeName{anyVersion(apiVersion), plural}] != nil
+}
+
+// Nearest returns the resource that an unknown one was probably meant to be, or
+// nil: one with a similar plural, or with the same one in a built-in group.
+func (s *Set) Nearest(apiVersion, plural string) *Resource {
+	candidates := map[string]*Resource{}
+	for name, r := range s.byPlural {
+		if name.within != apiVersion && (r.Plural != plural || strings.Contains(Group(apiVersion), ".")) {
+			continue
+		}
+		if other := candidates[r.Plural]; other == nil || r.APIVersion < other.APIVersion {
+			candidates[r.Plural] = r
+		}
+	}
+	return candidates[spelling.Nearest(plural, maps.Keys(candidates))]
 }
 
 // Describe is ByKind, except that for an unknown type it returns a Resource with

@@ -9,6 +9,7 @@ package render
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -173,4 +174,28 @@ func (r *Renderer) Trace(ctx context.Context, in Input) (*Output, *Trace, error)
 		return nil, nil, err
 	}
 	return a.output, trace, nil
+}
+
+// UnusedSnippets is [templating.Program.UnusedSnippets].
+func (r *Renderer) UnusedSnippets() []string { return r.program.UnusedSnippets() }
+
+// A lineFault is an error about a line of an output, such as a dataplane.ValidationError.
+type lineFault interface {
+	error
+	Position() (file string, line int)
+}
+
+// Locate adds to err, if it is HAProxy's refusal of a line that in renders to,
+// the place in the templates that printed that line. It costs a [Renderer.Trace].
+func (r *Renderer) Locate(ctx context.Context, in Input, err error) error {
+	fault, ok := errors.AsType[lineFault](err)
+	if !ok {
+		return err
+	}
+	if file, line := fault.Position(); line > 0 {
+		if _, trace, _ := r.Trace(ctx, in); trace != nil && line <= len(trace.Lines[file]) {
+			return fmt.Errorf("%w\n  that line comes from %s", err, trace.Lines[file][line-1].Position)
+		}
+	}
+	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/platen-ingress/platen/internal/value"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating/jsonpath"
+	"github.com/platen-ingress/platen/templating/render"
 )
 
 const previewLength = 200 // characters
@@ -44,13 +45,19 @@ func (t *trial) assert(ctx context.Context, a merge.Assertion, outcome *Outcome)
 	}
 	switch a.Type {
 	case merge.AssertHAProxyValid:
-		return t.HAProxy.Check(ctx, t.output.Bundle)
+		return t.checkValid(ctx, t.input, t.output)
 	case merge.AssertDeterministic:
 		return t.checkDeterministic(ctx)
 	case merge.AssertHTTP:
 		return t.assertHTTP(ctx, a, outcome)
 	}
 	return fmt.Errorf("unknown assertion type %q", a.Type)
+}
+
+// checkValid has HAProxy judge out, which in rendered to.
+func (t *trial) checkValid(ctx context.Context, in render.Input, out *render.Output) error {
+	in.HTTP = t.newFetcher()
+	return t.renderer.Locate(ctx, in, t.HAProxy.Check(ctx, out.Bundle))
 }
 
 func (t *trial) assertAbsent(target string) error {

@@ -20,6 +20,7 @@ import (
 const (
 	checkFusedDirective   = "no_fused_directive"
 	checkDeploymentValues = "deployment_values"
+	checkResources        = "k8s_resources"
 )
 
 func (t *trial) implicitChecks(ctx context.Context) error {
@@ -33,6 +34,11 @@ func (t *trial) implicitChecks(ctx context.Context) error {
 	}
 	if err := note(checkFusedDirective, findFusedDirective(t.output.Config.String())); err != nil {
 		return err
+	}
+	if len(t.output.Resources) > 0 {
+		if err := note(checkResources, t.output.CheckResources()); err != nil {
+			return err
+		}
 	}
 	deployed := t.contextOver(t.spec.TemplatingSettings.ExtraContext)
 	if reflect.DeepEqual(deployed, t.input.ExtraContext) {
@@ -113,7 +119,7 @@ func (t *trial) checkWith(ctx context.Context, extraContext map[string]any) erro
 	in.ExtraContext = extraContext
 	out, err := t.render(ctx, in)
 	if err == nil && t.asserts(merge.AssertHAProxyValid) {
-		err = t.HAProxy.Check(ctx, out.Bundle)
+		err = t.checkValid(ctx, in, out)
 	}
 	if err != nil {
 		return fmt.Errorf("with the configuration's own extraContext: %w", err)

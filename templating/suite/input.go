@@ -96,10 +96,25 @@ func (t *trial) store(alias string, opts k8sstore.Options, apiVersion, kind stri
 			if err != nil {
 				return nil, fmt.Errorf("%s[%d]: %w", layer.field, i, err)
 			}
+			t.warnOfUnknownFields(fmt.Sprintf("%s[%d]", layer.field, i), object, apiVersion, kind)
 			store = store.With(object)
 		}
 	}
 	return store, nil
+}
+
+// warnOfUnknownFields catches a misspelt field, which templates would take for an absent one.
+func (t *trial) warnOfUnknownFields(fixture string, object *k8sstore.Object, apiVersion, kind string) {
+	known := t.Resources.ByKind(apiVersion, kind)
+	if known == nil {
+		return
+	}
+	_, faults := known.Admit(object.JSON())
+	for _, f := range faults {
+		if f.IsUnknownField() {
+			t.result.Warnings = append(t.result.Warnings, fmt.Sprintf("%s: %s: %s", fixture, f.Field(), f.Message))
+		}
+	}
 }
 
 func newObject(fixture map[string]any, apiVersion, kind string) (*k8sstore.Object, error) {
