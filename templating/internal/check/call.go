@@ -45,6 +45,8 @@ func (c *Checker) call(x *syntax.Call) *ir.Node {
 		e := syntax.Errorf(x.Pos, "cannot call a value of type %s", c.typeName(callee.Type))
 		if hidden := c.universe.names[name]; sym != nil && hidden != nil && hidden != sym {
 			e.Hint = "a variable hides the function " + name + "; rename the variable"
+		} else if _, isMethod := x.Func.(*syntax.Selector); isMethod && callee.Type == ir.Any {
+			e.Hint = "loose values have no methods; call a function, as in x | toUpper()"
 		}
 		panic(e)
 	}

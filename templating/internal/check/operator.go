@@ -188,9 +188,17 @@ func (c *Checker) compareToNil(pos syntax.Pos, op token.Token, x, y *ir.Node) *i
 	if isUntypedNil(x) {
 		x = y
 	}
-	// An optional object is a struct value, which is "nil" if it is absent.
-	if x.Type == nil || !isNilable(x.Type) && !isResource(x.Type) {
-		c.fail(pos, "a value of type %s cannot be compared to nil", c.typeName(x.Type))
+	switch {
+	case x.Type != nil && (isNilable(x.Type) || isResource(x.Type)):
+		// An optional object is a struct value, which is "nil" if it is absent.
+	case isSchemaField(x):
+		// Without a schema this asks whether the field is absent, and so it does with one.
+		x = c.indexed(x.Pos, c.assignable(x.Args[0], ir.Any), stringNode(x.Pos, x.Name))
+	case isMapEntry(x) && x.Type == ir.String: // as of labels and annotations
+		x = c.indexed(x.Pos, c.assignable(x.Args[0], ir.Any), x.Args[1])
+	default:
+		panic(syntax.Errorf(pos, "a value of type %s cannot be compared to nil", c.typeName(x.Type)).
+			WithHint("dig gives nil for what is absent from an object"))
 	}
 	n := node(ir.IsNil, ir.Bool, x)
 	if isTable(x) {

@@ -13,6 +13,7 @@ func TestCommonSlipsGetAHint(t *testing.T) {
 			fails(`{{ .Values.a }}`, "text/template"), fails(`{{ range .Items }}`, "for x in xs"), fails(`{{ "a" ~ "b" }}`, "joined with +"),
 			fails(`{% if 1 in seq(2) %}{% end %}`, "contains"), fails(`{% if extraContext.a is defined %}{% end %}`, "== nil"),
 			fails(`{{ extraContext.a | default("x") }}`, "fallback"), fails(`{{ seq(2) | length }}`, "len(x)"),
+			fails(`{{ extraContext.get("a") }}`, "have no methods"), fails("{{ 1 }\n", "unexpected }, expected }}"),
 			fails(`{% if true && seq(1) %}{% end %}`, `"and" and "or"`),
 		},
 		"names": {

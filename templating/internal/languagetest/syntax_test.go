@@ -149,6 +149,9 @@ func TestMapsAndResources(t *testing.T) {
 			ok(ing+`{% var labels, isMap = dig(ing, "metadata", "labels").(map[string]any) %}{{ isMap }}{{ labels["tier"] }}`, "truefront"),
 			ok(ing+`{% macro Host(rule map[string]any) %}{{ rule["host"] }}{% end %}{% for r in toSlice(dig(ing, "spec", "rules")) %}{{ Host(r) }}{% end %}`, "Shop.Example"),
 			ok(ing+`{{ ing["metadata"]["name"] }}`, "web"),
+			ok(ing+`{% for r in ing.spec.rules %}{{ r.host != nil }} {% end %}{{ nil == ing.metadata.generation }}`, "true false false"),
+			ok(ing+`{% var labels, key = ing.metadata.labels, "no" %}{{ labels["tier"] == nil }} {{ labels[key] == nil }} {{ ing.metadata.labels.no == nil }}`, "false true true"),
+			ok(`{% var e = resources.endpoints.List()[0].endpoints[1] %}{{ e.conditions.ready == nil }} {{ e.conditions.serving == nil }}`, "false true"),
 		},
 		"read-only": {
 			fails(ing+`{% ing.metadata.name = "x" %}`, "jsonpathSet"),

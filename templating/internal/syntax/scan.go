@@ -185,7 +185,7 @@ func (l *lexer) tag(start int, kind token.Token, open, closer string) int {
 			l.items = append(l.items, item{kind: tokClose, offset: at, text: closer})
 			return p.end
 		case strings.HasPrefix(rest, "%}") || tok == token.RBRACE && len(statements) == 1:
-			l.fail(at, "unexpected %s, expected %s", text[at:min(at+2, len(text))], closer)
+			l.fail(at, "unexpected %s, expected %s", strings.TrimSpace(text[at:min(at+2, len(text))]), closer)
 		case tok == token.GTR && last.kind == token.ASSIGN && last.offset == at-1:
 			l.items[len(l.items)-1] = item{kind: tokArrow, offset: at - 1, text: "=>"}
 			continue
