@@ -110,6 +110,7 @@ func (c *Checker) variables(s *syntax.Var) []*ir.Node {
 
 func (c *Checker) initialise(id *syntax.Ident, n *ir.Node) *ir.Node {
 	v := c.declareVar(id, n.Type)
+	c.schemaVars[v] = c.typedBySchema(n)
 	if n.Op == ir.Closure {
 		v.Func = n.Func
 	}

@@ -38,6 +38,8 @@ type Checker struct {
 	methods   map[methodKey]ir.Native
 	// guarded holds the absent stores that some template tests for.
 	guarded map[string]bool
+	// schemaVars holds the variables that took their type from part of an object.
+	schemaVars map[*ir.Var]bool
 	// namesAtRunTime is set once a render may name any template.
 	namesAtRunTime bool
 
@@ -76,14 +78,15 @@ type unit struct {
 // New parses the templates. Their faults are among the next [Checker.Errors].
 func New(templates map[string]string) *Checker {
 	c := &Checker{
-		Names:     slices.Sorted(maps.Keys(templates)),
-		universe:  newUniverse(),
-		parsed:    make(map[string]*parsed),
-		units:     make(map[string]*unit),
-		modules:   make(map[*parsed]*module),
-		typeNames: make(map[reflect.Type]string),
-		methods:   make(map[methodKey]ir.Native),
-		guarded:   make(map[string]bool),
+		Names:      slices.Sorted(maps.Keys(templates)),
+		universe:   newUniverse(),
+		parsed:     make(map[string]*parsed),
+		units:      make(map[string]*unit),
+		modules:    make(map[*parsed]*module),
+		typeNames:  make(map[reflect.Type]string),
+		methods:    make(map[methodKey]ir.Native),
+		guarded:    make(map[string]bool),
+		schemaVars: make(map[*ir.Var]bool),
 	}
 	for _, name := range c.Names {
 		c.parsed[name] = c.parse(name, templates[name])

@@ -118,6 +118,7 @@ func (c *Checker) rangeStmt(s *syntax.Range) []*ir.Node {
 			c.fail(names[i], "expected a name")
 		case s.Define:
 			loop.Vars[i] = c.declareVar(id, t)
+			c.schemaVars[loop.Vars[i]] = c.typedBySchema(over)
 		default:
 			place := c.place(names[i])
 			loop.Vars[i] = c.newVar("", t)

@@ -246,13 +246,16 @@ func (c *Checker) slice(x *syntax.Slice) *ir.Node {
 // dynamic checks x as the operand of a type assertion or switch.
 func (c *Checker) dynamic(x syntax.Expr) *ir.Node {
 	n := c.concrete(c.value(x))
-	// What is any without a schema is typed with one.
-	typed := n.Op == ir.Field && isSchemaField(n) || isResource(n.Type) || is(n.Type, reflect.Slice) && isResource(n.Type.Elem()) ||
-		n.Op == ir.Index && isSchemaField(n.Args[0])
-	if !is(n.Type, reflect.Interface) && !typed {
+	if !is(n.Type, reflect.Interface) && !c.typedBySchema(n) {
 		c.fail(x, "a value of type %s needs no type assertion", c.typeName(n.Type))
 	}
 	return c.assignable(n, ir.Any)
+}
+
+// typedBySchema reports whether n would have the type any if there were no schema.
+func (c *Checker) typedBySchema(n *ir.Node) bool {
+	return isSchemaField(n) || isResource(n.Type) || is(n.Type, reflect.Slice) && isResource(n.Type.Elem()) ||
+		n.Op == ir.Index && c.typedBySchema(n.Args[0]) || n.Op == ir.Load && c.schemaVars[n.Var]
 }
 
 func (c *Checker) assert(x *syntax.Assert) *ir.Node {

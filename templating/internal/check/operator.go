@@ -214,6 +214,8 @@ func (c *Checker) contains(x *syntax.Binary) *ir.Node {
 	whole, part := c.concrete(c.value(x.X)), c.value(x.Y)
 	var t reflect.Type
 	switch {
+	case isResource(whole.Type): // a map, without a schema
+		whole, t = c.assignable(whole, ir.Any), ir.Any
 	case is(whole.Type, reflect.String) && isInteger(part.Type):
 		part, t = node(ir.Convert, whole.Type, c.assignable(part, runeType)), whole.Type
 	case is(whole.Type, reflect.String), whole.Type == ir.Any:

@@ -40,6 +40,7 @@ func (l *lowering) nest(n *ir.Node) {
 
 func (l *lowering) each(list *ir.Node) {
 	v := &ir.Var{Type: list.Type.Elem(), Owner: l.c.fn.Func}
+	l.c.schemaVars[v] = l.c.typedBySchema(list)
 	l.nest(&ir.Node{Op: ir.Range, Pos: list.Pos, Lowered: true, Args: []*ir.Node{list}, Vars: []*ir.Var{nil, v}})
 	l.element = l.c.load(list.Pos, v)
 }

@@ -143,6 +143,7 @@ func (c *Checker) declareVar(id *syntax.Ident, t reflect.Type) *ir.Var {
 // temp returns a statement that declares a temporary holding x, and a load of it.
 func (c *Checker) temp(x *ir.Node) (declare, load *ir.Node) {
 	v := &ir.Var{Type: x.Type, Owner: c.fn.Func}
+	c.schemaVars[v] = c.typedBySchema(x)
 	return declareNode(v, x), c.load(x.Pos, v)
 }
 

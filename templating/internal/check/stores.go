@@ -152,8 +152,8 @@ func nestedTypes(t reflect.Type) iter.Seq2[string, reflect.Type] {
 
 // isResource reports whether t is a struct made from a schema, or points to one.
 func isResource(t reflect.Type) bool {
-	if t.Kind() == reflect.Pointer {
+	if is(t, reflect.Pointer) {
 		t = t.Elem()
 	}
-	return t.Kind() == reflect.Struct && value.StructOf(t).Resource
+	return is(t, reflect.Struct) && value.StructOf(t).Resource
 }
