@@ -31,7 +31,7 @@ type controllerFlags struct {
 	operator                               operator.Options
 }
 
-func newControllerCommand(helm Helm) *cobra.Command {
+func newControllerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "controller",
 		Short: "Run the operator",
@@ -51,7 +51,7 @@ func newControllerCommand(helm Helm) *cobra.Command {
 	flags.StringVar(&f.webhook, "webhook-address", ":9443", "the webhook's `address`")
 	flags.StringVar(&f.operator.WebhookConfiguration, "webhook-configuration", "platen-templates", "the `name` of its ValidatingWebhookConfiguration")
 	flags.IntVar(&f.operator.Workers, "workers", 4, "how many instances to handle at once")
-	trusted, newCharts := addTrustFlag(cmd), addChartFlags(cmd, helm)
+	trusted, newCharts := addTrustFlag(cmd), addChartFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		var level slog.Level

@@ -14,7 +14,7 @@ import (
 	"github.com/platen-ingress/platen/internal/operator/plan"
 )
 
-func newRenderCommand(helm Helm) *cobra.Command {
+func newRenderCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "render -f PATH",
 		Short: "Print the manifests of each TemplateInstance, with no cluster",
@@ -26,7 +26,7 @@ write, because it lies outside the instance's namespace, is printed with a warni
 		Example: `  platen-templates render -f template.yaml -f instances/`,
 		Args:    cobra.NoArgs,
 	}
-	paths, trusted, newCharts := addFileFlag(cmd), addTrustFlag(cmd), addChartFlags(cmd, helm)
+	paths, trusted, newCharts := addFileFlag(cmd), addTrustFlag(cmd), addChartFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		in, err := readInputs(cmd.Context(), *paths, cmd.InOrStdin())
 		if err != nil {

@@ -3,26 +3,23 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/platen-ingress/platen/internal/operator/api"
+	"github.com/platen-ingress/platen/internal/operator/helm"
 	"github.com/platen-ingress/platen/internal/operator/plan"
 	"github.com/platen-ingress/platen/internal/version"
 )
 
-// WorkerCommand is the hidden command with which the binary starts itself to render a chart.
-const WorkerCommand = "render-chart"
+// workerCommand is the hidden command with which the binary starts itself to render a chart.
+const workerCommand = "render-chart"
 
-// Helm is the Helm engine, which only the binary links.
-type Helm struct {
-	New  func(repositories []string, plainHTTP bool) (plan.Charts, error)
-	Work func(ctx context.Context, in io.Reader, out io.Writer) error
-}
-
-// New returns the root command.
-func New(helm Helm) *cobra.Command {
+// New returns the root command. RenderChart is the body of Helm's worker process.
+func New(renderChart func(ctx context.Context, in io.Reader, out io.Writer) error) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "platen-templates",
 		Short: "Make Kubernetes objects from Templates and TemplateInstances",
@@ -34,7 +31,7 @@ func New(helm Helm) *cobra.Command {
   platen-templates controller`,
 		Version: version.String(),
 	}
-	root.AddCommand(newRenderCommand(helm), newValidateCommand(helm), newControllerCommand(helm), &cobra.Command{
+	root.AddCommand(newRenderCommand(), newValidateCommand(), newControllerCommand(), &cobra.Command{
 		Use:   "crds",
 		Short: "Print the CustomResourceDefinitions",
 		Example: `  # Install or upgrade them
@@ -54,21 +51,27 @@ func New(helm Helm) *cobra.Command {
 			return err
 		},
 	}, &cobra.Command{
-		Use:    WorkerCommand,
+		Use:    workerCommand,
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return helm.Work(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+			return renderChart(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},
 	})
 	return root
 }
 
 // addChartFlags adds the flags of the Helm engine, and returns what makes it once they are parsed.
-func addChartFlags(cmd *cobra.Command, helm Helm) func() (plan.Charts, error) {
+func addChartFlags(cmd *cobra.Command) func() (plan.Charts, error) {
 	repositories := cmd.Flags().StringArray("chart-repository", nil, "allow charts only at or below this `URL` (repeatable; default: anywhere)")
 	plainHTTP := cmd.Flags().Bool("plain-http", false, "reach OCI registries without TLS")
-	return func() (plan.Charts, error) { return helm.New(*repositories, *plainHTTP) }
+	return func() (plan.Charts, error) {
+		self, err := os.Executable()
+		if err != nil {
+			return nil, fmt.Errorf("find this program, which renders charts in a process of their own: %w", err)
+		}
+		return helm.New(helm.Options{Command: []string{self, workerCommand}, Repositories: *repositories, PlainHTTP: *plainHTTP}), nil
+	}
 }
 
 func addTrustFlag(cmd *cobra.Command) *[]string {

@@ -10,7 +10,7 @@ import (
 	"github.com/platen-ingress/platen/internal/operator/plan"
 )
 
-func newValidateCommand(helm Helm) *cobra.Command {
+func newValidateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate -f PATH",
 		Short: "Print the conditions of each Template, with no cluster",
@@ -19,7 +19,7 @@ and their messages on standard error. Exit 1 if one is invalid or its dry run fa
 		Example: `  platen-templates validate -f templates/`,
 		Args:    cobra.NoArgs,
 	}
-	paths, newCharts := addFileFlag(cmd), addChartFlags(cmd, helm)
+	paths, newCharts := addFileFlag(cmd), addChartFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		in, err := readInputs(cmd.Context(), *paths, cmd.InOrStdin())
 		if err != nil {

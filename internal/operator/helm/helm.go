@@ -1,4 +1,4 @@
-// Package helm fetches charts and renders them with Helm's SDK.
+// Package helm fetches charts and has them rendered.
 //
 // A chart is a program, and Helm's engine sets it no limits. So each render is
 // made by a child process that has no environment, ends itself when it has
@@ -21,14 +21,19 @@ import (
 	"github.com/platen-ingress/platen/internal/operator/plan"
 )
 
+// What an Engine and its child agree on.
 const (
-	maxRenderTime = 30 * time.Second
-	maxChildren   = 2
+	MaxRenderTime = 30 * time.Second
+	MaxMemory     = 512 << 20
+	// ExitMemory is the exit status of a child that has outgrown MaxMemory.
+	ExitMemory = 3
 )
+
+const maxChildren = 2
 
 // Options configure an Engine.
 type Options struct {
-	// Command starts a process that calls [Work].
+	// Command starts a process that runs package worker.
 	Command []string
 	// Repositories, unless it is empty, are the only URLs at or below which charts may be.
 	Repositories []string
@@ -52,8 +57,8 @@ func New(opts Options) *Engine {
 	return &Engine{opts: opts, http: newHTTPClient(), children: make(chan struct{}, maxChildren), recent: map[string]pulled{}}
 }
 
-// A result is the child's answer.
-type result struct {
+// A Result is the child's answer.
+type Result struct {
 	Manifests, Error string
 }
 
@@ -65,7 +70,7 @@ func (e *Engine) Render(ctx context.Context, release plan.Release) (string, erro
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, maxRenderTime, fmt.Errorf("the chart took more than %v to render", maxRenderTime))
+	ctx, cancel := context.WithTimeoutCause(ctx, MaxRenderTime, fmt.Errorf("the chart took more than %v to render", MaxRenderTime))
 	defer cancel()
 	request, err := json.Marshal(release)
 	if err != nil {
@@ -78,13 +83,13 @@ func (e *Engine) Render(ctx context.Context, release plan.Release) (string, erro
 	child.Stdout = &answer // its standard error is dropped: Helm's warnings quote values
 	err = child.Run()
 
-	var r result
+	var r Result
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
-	case exited && exit.ExitCode() == exitMemory:
-		return "", fmt.Errorf("the chart needs more than %d MiB to render", maxMemory>>20)
+	case exited && exit.ExitCode() == ExitMemory:
+		return "", fmt.Errorf("the chart needs more than %d MiB to render", MaxMemory>>20)
 	case exited:
 		return "", fmt.Errorf("the chart crashed its renderer (%w); it may recurse without end, or ask for too much memory", err)
 	case err != nil:

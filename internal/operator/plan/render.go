@@ -18,8 +18,7 @@ import (
 
 const valuesName = "valuesTemplate"
 
-// Charts fetches and renders Helm charts. It is an interface so that Helm's SDK
-// is compiled into the binary alone.
+// Charts fetches and renders Helm charts.
 type Charts interface {
 	// Pull returns a chart's archive. Secret is the data of the repository's Secret, or nil.
 	Pull(ctx context.Context, repository api.Repository, secret map[string]string) ([]byte, error)

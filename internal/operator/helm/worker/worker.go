@@ -1,4 +1,6 @@
-package helm
+// Package worker is the process in which a chart is rendered. It is the only
+// package that links Helm's SDK, and only the binary imports it.
+package worker
 
 import (
 	"bytes"
@@ -25,30 +27,29 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 	"sigs.k8s.io/yaml"
 
+	"github.com/platen-ingress/platen/internal/operator/helm"
 	"github.com/platen-ingress/platen/internal/operator/plan"
 )
 
 const (
-	maxMemory    = 512 << 20
 	maxManifests = 16 << 20
 	maxError     = 4 << 10
-	exitMemory   = 3
 
 	// helm3 is the version that a chart is told of when its Template asks for v3.
 	helm3 = "v3.22.1"
 )
 
-// Work renders the one release that an [Engine] sends, and may end the process.
+// Work renders the one release that a [helm.Engine] sends, and may end the process.
 func Work(ctx context.Context, in io.Reader, out io.Writer) error {
-	debug.SetMemoryLimit(maxMemory / 2) // so that garbage does not count
-	debug.SetMaxStack(maxMemory / 8)
+	debug.SetMemoryLimit(helm.MaxMemory / 2) // so that garbage does not count
+	debug.SetMaxStack(helm.MaxMemory / 8)
 	go watchdog()
 
 	var release plan.Release
 	if err := json.NewDecoder(in).Decode(&release); err != nil {
 		return fmt.Errorf("read the release: %w", err)
 	}
-	var r result
+	var r helm.Result
 	var err error
 	if r.Manifests, err = render(ctx, release); err != nil {
 		r.Error = fmt.Sprintf("%.*s", maxError, strings.TrimSpace(err.Error()))
@@ -61,10 +62,10 @@ func watchdog() {
 	start := time.Now()
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for range time.Tick(5 * time.Millisecond) {
-		if metrics.Read(memory); memory[0].Value.Uint64()-memory[1].Value.Uint64() > maxMemory {
-			os.Exit(exitMemory)
+		if metrics.Read(memory); memory[0].Value.Uint64()-memory[1].Value.Uint64() > helm.MaxMemory {
+			os.Exit(helm.ExitMemory)
 		}
-		if time.Since(start) > 2*maxRenderTime {
+		if time.Since(start) > 2*helm.MaxRenderTime {
 			os.Exit(1)
 		}
 	}
@@ -203,7 +204,7 @@ func appendManifests(out *strings.Builder, name, text string) error {
 			out.WriteByte('\n')
 		}
 	}
-	if out.Len() > maxManifests {
+	if out.Len() > maxManifests { // aliases have been expanded
 		return fmt.Errorf("the chart's output is larger than %d MiB", maxManifests>>20)
 	}
 	return nil
