@@ -167,7 +167,7 @@ func (p *pass) strays(ctx context.Context, wanted map[string]bool) (strays []pla
 		if err == nil {
 			object, err = p.account.Get(ctx, resource.Ref(r.Namespace, r.Name))
 		}
-		if err == nil && uidOf(object) == r.UID {
+		if err == nil && owns(p.instance, object) {
 			add(plan.Live{Ref: resource.Ref(r.Namespace, r.Name), JSON: object})
 		} else if err != nil && !errors.Is(err, kube.ErrNotServed) && !p.moot(ctx, r.Namespace, err) {
 			return nil, fmt.Errorf("read %s %s: %w", r.Kind, r.Name, err)

@@ -76,7 +76,8 @@ func uidOf(object []byte) string { return gjson.GetBytes(object, "metadata.uid")
 
 // owns reports whether the operator made an object for this instance. Anybody
 // can copy a label, so it counts only if the operator's apply set it. The
-// inventory covers an object whose labels someone has stripped.
+// inventory covers an object whose labels someone has stripped. A tenant may be
+// able to write that, so in other namespaces the object's annotation must agree.
 func owns(instance *api.TemplateInstance, object []byte) bool {
 	metadata := gjson.GetBytes(object, "metadata")
 	if metadata.Get("labels."+gjson.Escape(api.LabelInstanceUID)).Str == string(instance.UID) {
@@ -86,6 +87,10 @@ func owns(instance *api.TemplateInstance, object []byte) bool {
 				return true
 			}
 		}
+	}
+	if metadata.Get("namespace").Str != instance.Namespace &&
+		metadata.Get("annotations."+gjson.Escape(api.AnnotationInstanceRef)).Str != instance.Namespace+"/"+instance.Name {
+		return false
 	}
 	uid := metadata.Get("uid").Str
 	return uid != "" && slices.ContainsFunc(instance.Status.RenderedResources, func(r api.RenderedResource) bool { return r.UID == uid })

@@ -39,7 +39,10 @@ webhooks:
     matchConditions:
       - name: not-the-operator
         expression: request.userInfo.username != {{ printf "system:serviceaccount:%s:%s" .Release.Namespace $name | squote }}
-      # Removing a finalizer is an update, and must never wait for the operator.
+      # A Service's labels are copied to its EndpointSlices, which must never wait for the operator.
+      - name: rendered
+        expression: has(oldObject.metadata.annotations) && 'templates.v2.stakater.com/instance-ref' in oldObject.metadata.annotations
+      # Removing a finalizer is an update, and must not wait either.
       - name: not-being-deleted
         expression: "!has(oldObject.metadata.deletionTimestamp)"
 {{- end }}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/platen-ingress/platen/internal/fieldpath"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/operator/api"
@@ -207,21 +209,40 @@ func (e *outputs) elements(ctx context.Context, o api.Output) ([]map[string]any,
 	return elements, nil
 }
 
-func (e *outputs) key(ctx context.Context, o api.Output, object Live, element map[string]any) (string, error) {
+// shown names an object as a status may. If the secrets are not at hand, the
+// inventory still has the name that was made when they were.
+func (e *outputs) shown(object Live) kube.Ref {
+	ref, secrets := object.Ref, &e.parameters.Secrets
+	if !secrets.unknown {
+		if ref.Name = secrets.Redact(ref.Name); ref.Namespace != e.Instance.Namespace {
+			ref.Namespace = secrets.Redact(ref.Namespace)
+		}
+		return ref
+	}
+	uid := gjson.GetBytes(object.JSON, "metadata.uid").Str
+	for _, r := range e.Instance.Status.RenderedResources {
+		if r.UID == uid {
+			return ref.Resource.Ref(r.Namespace, r.Name)
+		}
+	}
+	return ref.Resource.Ref(redacted, redacted)
+}
+
+func (e *outputs) key(ctx context.Context, o api.Output, object kube.Ref, element map[string]any) (string, error) {
 	switch {
 	case o.KeyTemplate == "" && o.FromAll != nil && object.Namespaced:
 		return object.Namespace + "/" + object.Name, nil
 	case o.KeyTemplate == "":
 		return object.Name, nil
 	case element == nil:
-		element, _ = decode(object.JSON).(map[string]any)
-		element["name"], element["namespace"] = object.Name, object.Namespace
+		element = map[string]any{"name": object.Name, "namespace": object.Namespace}
 	}
 	return e.expand(ctx, "keyTemplate", o.KeyTemplate, element)
 }
 
 func (e *outputs) copyFields(ctx context.Context, o api.Output, object Live, element map[string]any) error {
-	key, err := e.key(ctx, o, object, element)
+	ref := e.shown(object)
+	key, err := e.key(ctx, o, ref, element)
 	if err != nil {
 		return err
 	}
@@ -244,7 +265,7 @@ func (e *outputs) copyFields(ctx context.Context, o api.Output, object Live, ele
 			err = fmt.Errorf("key %q is used twice", key)
 		}
 		if err != nil {
-			e.miss(o, fmt.Sprintf("%s: %v", object.Ref, err))
+			e.miss(o, fmt.Sprintf("%s: %v", ref, err))
 			continue
 		}
 		if e.size += len(field.Name) + len(key) + len(value); e.size > maxOutputBytes {
