@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/platen-ingress/platen/internal/kubetest"
+)
+
+// The tests of the whole operator are in this package, so that one test binary
+// links Helm and one API server serves them all.
+
+var (
+	launched      *kubetest.Cluster
+	launchCluster = sync.OnceValue(func() (err error) {
+		launched, err = kubetest.Launch(context.Background(), kubetest.Options{})
+		return err
+	})
+)
+
+// TestMain is the program itself when it is given a command.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
+		main()
+	}
+	m.Run()
+	if launched != nil {
+		launched.Stop()
+	}
+}
