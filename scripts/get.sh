@@ -10,7 +10,7 @@
 set -eu
 
 KUBERNETES=1.34.3
-GOLANGCI_LINT=2.15.0
+GOLANGCI_LINT=2.12.2
 HELM=4.3.2
 SETUP_ENVTEST=0.25.3
 
@@ -94,12 +94,18 @@ get_kubernetes() {
 }
 
 get_lint() {
-	if "$cache/bin/golangci-lint" version 2>/dev/null | grep -q "version v\{0,1\}$GOLANGCI_LINT "; then
-		return
+	dir=$cache/golangci-lint-$GOLANGCI_LINT
+	if [ ! -x "$dir/bin/golangci-lint" ]; then
+		say "installing golangci-lint $GOLANGCI_LINT"
+		rm -rf "$dir"
+		if have micromamba; then
+			micromamba create -y -q -p "$dir" --override-channels -c conda-forge "golangci-lint=$GOLANGCI_LINT" >&2
+		else
+			CGO_ENABLED=0 GOBIN=$dir/bin go install -gcflags=all=-dwarf=false -ldflags=-s \
+				"github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT"
+		fi
 	fi
-	say "building golangci-lint $GOLANGCI_LINT"
-	CGO_ENABLED=0 GOBIN=$cache/bin go install -gcflags=all=-dwarf=false -ldflags=-s \
-		"github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT"
+	ln -sf "$dir/bin/golangci-lint" "$cache/bin/"
 }
 
 for what; do
