@@ -43,13 +43,11 @@ type Program struct {
 	// writesElements says that some template may change a slice in place. Unless
 	// one does, the write barrier need not hear of new slices.
 	writesElements atomic.Bool
-	// Templates share their inputs with other renders until one is seen to write
-	// to them. From then on each render has copies of that store or variable.
-	copyStore, copyGlobal []atomic.Bool
+	// Renders share a global variable until one is seen to write to it. From then
+	// on each has a copy.
+	copyGlobal []atomic.Bool
 	// inSession says that a session keeps whichever decoded objects are needed again.
 	inSession atomic.Bool
-	// generation counts the stores that have come to be copied, each of which outdates a session's cache.
-	generation atomic.Int32
 }
 
 // Compile compiles the entries, which checker has checked without a fault.
@@ -60,7 +58,6 @@ func Compile(checker *check.Checker, entries []*ir.Func, limits Limits) *Program
 		functions:  make(map[*ir.Func]*function),
 		static:     make(map[*ir.Func]bool),
 		modules:    make(map[*ir.Module]*module),
-		copyStore:  make([]atomic.Bool, len(checker.Stores)),
 		copyGlobal: make([]atomic.Bool, len(checker.Globals)),
 	}
 	for _, fn := range entries {

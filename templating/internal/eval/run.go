@@ -79,7 +79,10 @@ type Run struct {
 const pollInterval = 10 * time.Millisecond
 
 // restart is the panic that begins a render again, with inputs of its own.
-type restart struct{}
+type restart struct {
+	// store, if set, is the one whose objects the render must copy.
+	store *ir.Store
+}
 
 // buffers are what a full render leaves for the next, to spare it growing them.
 type buffers struct {
@@ -91,8 +94,9 @@ type buffers struct {
 func (p *Program) Run(ctx context.Context, in *Input) (*Result, *syntax.Error) {
 	ctx, cancel := context.WithTimeout(ctx, p.limits.Time)
 	defer cancel()
+	var copied storeSet
 	for {
-		r := p.newRun(ctx, in, memo.NewPass())
+		r := p.newRun(ctx, in, memo.NewPass(), copied)
 		if spare, ok := p.spare.Get().(*buffers); ok {
 			r.Out, r.lent = spare.out, spare.lent
 		}
@@ -103,15 +107,13 @@ func (p *Program) Run(ctx context.Context, in *Input) (*Result, *syntax.Error) {
 		if aborted == nil {
 			return result, fault
 		}
+		copied = copied.after(aborted)
 	}
 }
 
-func (p *Program) newRun(ctx context.Context, in *Input, pass *memo.Pass) *Run {
-	r := &Run{Pass: pass, program: p, ctx: ctx, in: in, trace: in.Trace}
+func (p *Program) newRun(ctx context.Context, in *Input, pass *memo.Pass, copied storeSet) *Run {
+	r := &Run{Pass: pass, program: p, ctx: ctx, in: in, trace: in.Trace, objects: objects{copied: copied}}
 	pass.Owner, r.env = r, reflect.ValueOf(new(native.Env(r))).Elem()
-	for i := range p.copyStore {
-		r.copied = append(r.copied, p.copyStore[i].Load())
-	}
 	r.due.Store(ctx.Err() != nil)
 	return r
 }

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/platen-ingress/platen/k8sstore"
@@ -20,7 +21,9 @@ type Session struct {
 	mu         sync.RWMutex
 	cache      *memo.Cache
 	stores     []k8sstore.Reader
-	generation int32
+	// copied holds the stores that the last render changed with jsonpathSet. The
+	// cache is good for that set alone.
+	copied storeSet
 }
 
 // A Report says how a session's render went.
@@ -52,7 +55,7 @@ func (s *Session) Reset() {
 	defer s.committing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cache, s.stores = nil, nil
+	s.cache, s.stores, s.copied = nil, nil, nil
 }
 
 // Run renders. If commit is set and it succeeds, the next render starts from it.
@@ -63,13 +66,22 @@ func (s *Session) Run(ctx context.Context, in *Input, commit bool) (*Result, Rep
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.program.limits.Time)
 	defer cancel()
-	for repair := true; ; repair = false {
-		a := s.attempt(ctx, in, repair)
+	s.mu.RLock()
+	copied := s.copied
+	s.mu.RUnlock()
+	for repair, shrunk := true, false; ; repair = false {
+		a := s.attempt(ctx, in, repair, copied)
 		if a.fault != nil && !a.repaired {
 			return nil, Report{}, a.fault
 		}
 		if a.result == nil {
+			copied = copied.after(a.aborted)
 			continue // a fault in a repair may not be the first that a render meets
+		}
+		// Copies make every replay read the whole store, so they end with their cause.
+		if commit && !a.repaired && !shrunk && len(a.run.written) < len(copied) {
+			copied, shrunk = a.run.written, true
+			continue
 		}
 		report := Report{Repaired: a.repaired}
 		if report.Ran, report.Reused = a.run.Report(); commit {
@@ -80,26 +92,25 @@ func (s *Session) Run(ctx context.Context, in *Input, commit bool) (*Result, Rep
 }
 
 type attempt struct {
-	cache      *memo.Cache
-	generation int32
-	run        *Run
-	repaired   bool
-	result     *Result
-	fault      *syntax.Error
+	cache    *memo.Cache
+	aborted  any
+	run      *Run
+	repaired bool
+	result   *Result
+	fault    *syntax.Error
 }
 
-func (s *Session) attempt(ctx context.Context, in *Input, repair bool) attempt {
+func (s *Session) attempt(ctx context.Context, in *Input, repair bool, copied storeSet) attempt {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	a := attempt{cache: s.cache, generation: s.program.generation.Load()}
-	cold := a.cache == nil || a.generation != s.generation
+	a := attempt{cache: s.cache}
+	cold := a.cache == nil || !slices.Equal(copied, s.copied)
 	if cold {
 		a.cache = memo.NewCache(s.EveryRegion)
 	}
-	r := s.program.newRun(ctx, in, a.cache.NewPass())
+	r := s.program.newRun(ctx, in, a.cache.NewPass(), copied)
 	r.everyLoop, a.run = s.EveryLoop, r
-	var aborted any
-	a.fault, aborted = r.guarded(func() {
+	a.fault, a.aborted = r.guarded(func() {
 		if !cold {
 			s.markChanges(r)
 		}
@@ -113,7 +124,7 @@ func (s *Session) attempt(ctx context.Context, in *Input, repair bool) attempt {
 		}
 		a.result = r.renderAll()
 	})
-	if abort, ok := aborted.(memo.Abort); ok {
+	if abort, ok := a.aborted.(memo.Abort); ok {
 		a.cache.Learn(abort)
 	}
 	return a
@@ -148,5 +159,5 @@ func (s *Session) commit(a attempt, in *Input) {
 	} else {
 		a.run.Commit()
 	}
-	s.cache, s.generation, s.stores = a.cache, a.generation, in.Stores
+	s.cache, s.copied, s.stores = a.cache, a.run.copied, in.Stores
 }

@@ -22,10 +22,30 @@ import (
 type objects struct {
 	// lent holds the objects that the write barrier is yet to hear of.
 	lent []loan
-	// copies holds this render's own copies, for the stores marked in copied,
-	// which jsonpathSet changes.
-	copies map[copyKey]*value.Origin
-	copied []bool
+	// copies holds this render's own copies of the objects of the stores in copied.
+	// jsonpathSet has changed those of the stores in written.
+	copies          map[copyKey]*value.Origin
+	copied, written storeSet
+}
+
+// A storeSet is never changed in place, so that renders can share one.
+type storeSet []*ir.Store
+
+func (set storeSet) has(s *ir.Store) bool { return slices.Contains(set, s) }
+
+func (set storeSet) with(s *ir.Store) storeSet {
+	if set.has(s) {
+		return set
+	}
+	return append(slices.Clip(set), s)
+}
+
+// after returns the stores to copy in the render that follows an aborted one.
+func (set storeSet) after(aborted any) storeSet {
+	if again, ok := aborted.(restart); ok && again.store != nil {
+		return set.with(again.store)
+	}
+	return set
 }
 
 type loan struct {
@@ -63,7 +83,7 @@ func decode(s *ir.Store, o *k8sstore.Object, serial uint64) *value.Origin {
 // object returns o as templates see it.
 func (r *Run) object(s *ir.Store, o *k8sstore.Object) any {
 	var origin *value.Origin
-	if !r.copied[s.Index] {
+	if !r.copied.has(s) {
 		origin = r.program.sharedObject(s, o)
 	} else if origin = r.copies[copyKey{s, o.JSON()}]; origin == nil {
 		if origin = decode(s, o, 0); r.copies == nil {
@@ -137,7 +157,7 @@ func (r *Run) Lend() {
 func (r *Run) find(n *ir.Node, s *ir.Store, keys []string) (found []*k8sstore.Object) {
 	r.at = n
 	r.step(n)
-	if r.ReadStore(s.Index, keys); r.copied[s.Index] {
+	if r.ReadStore(s.Index, keys); r.copied.has(s) {
 		r.Taint(0, "it reads a store that jsonpathSet changes")
 	}
 	var err error
@@ -266,11 +286,10 @@ func (r *Run) jsonpathSet(n *ir.Node, item any, expression string, v any) bool {
 	switch {
 	case !lent:
 		r.writeAll(n, target)
-	case !r.copied[store.Index]:
-		r.program.copyStore[store.Index].Store(true)
-		r.program.generation.Add(1)
-		panic(restart{})
+	case !r.copied.has(store):
+		panic(restart{store})
 	default:
+		r.written = r.written.with(store)
 		r.WriteAnyway("it calls jsonpathSet")
 	}
 	if !isMap {
