@@ -306,33 +306,33 @@ func TestSessionRunsOnlyWhatAChangeTouches(t *testing.T) {
 
 // A configuration's tests run on the program that then serves, and may well use jsonpathSet.
 func TestJSONPathSetSlowsOnlyTheRendersThatUseIt(t *testing.T) {
-	route := func(name string, weight int) *k8sstore.Object {
-		return newObject(t, fmt.Sprintf(`{"metadata":{"namespace":"ns","name":%q},"spec":{"type":"s1","weight":%d,"enabled":true}}`, name, weight))
-	}
-	p := compileAwkward(t, awkward["jsonpathSet"], true)
+	p := compileAwkward(t, `{% macro Weight(name string) %}{{ dig(resources.routes.GetSingle("ns", name), "spec", "weight") }}{% end %}
+{% _ = jsonpathSet(resources.routes.GetSingle("ns", "set"), "$.spec.weight", 1) %}{{ Weight("a") }}`, true)
 	session := p.NewThoroughSession(true)
-	plain := &world{stores: map[string]*k8sstore.Snapshot{"routes": newStore(t).With(route("a", 1)), "services": newStore(t)}}
-	for i := range 20 {
-		plain.stores["routes"] = plain.stores["routes"].With(route(fmt.Sprint("old", i), 1))
+	weight := 0
+	with := func(route string) *world {
+		weight++
+		object := newObject(t, fmt.Sprintf(`{"metadata":{"namespace":"ns","name":%q},"spec":{"weight":%d}}`, route, weight))
+		return &world{stores: map[string]*k8sstore.Snapshot{"routes": newStore(t).With(object), "services": newStore(t)}}
 	}
-	setting := &world{stores: map[string]*k8sstore.Snapshot{"routes": newStore(t).With(route("a", 4)), "services": newStore(t)}}
-	sharesObjects := func() bool {
-		_, _, err := session.Render(t.Context(), plain.input())
+	setting := with("set")
+	repairs := func() bool {
+		w := with("a")
+		_, _, err := session.Render(t.Context(), w.input())
 		require.NoError(t, err)
-		plain.stores["routes"] = plain.stores["routes"].With(route(fmt.Sprint("r", plain.stores["routes"].Len()), 1))
-		_, profile, err := session.Render(t.Context(), plain.input())
+		w.stores["routes"] = w.stores["routes"].With(with("a").stores["routes"].Get(k8sstore.ID{Namespace: "ns", Name: "a"}))
+		_, profile, err := session.Render(t.Context(), w.input())
 		require.NoError(t, err)
-		// A turn of a loop over copies is never found again.
-		return profile.Reused >= plain.stores["routes"].Len()
+		return profile.Repaired
 	}
 
 	_, err := p.Render(t.Context(), setting.input())
 	require.NoError(t, err)
-	assert.True(t, sharesObjects(), "after a full render that used it")
+	assert.True(t, repairs(), "after a full render that used it")
 	_, _, err = session.Preview(t.Context(), setting.input())
 	require.NoError(t, err)
-	assert.True(t, sharesObjects(), "after a preview that used it")
+	assert.True(t, repairs(), "after a preview that used it")
 	_, _, err = session.Render(t.Context(), setting.input())
 	require.NoError(t, err)
-	assert.True(t, sharesObjects(), "after the object that it changed has gone")
+	assert.True(t, repairs(), "after the object that it changed has gone")
 }
