@@ -13,6 +13,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/commentator"
 	"github.com/platen-ingress/platen/controller/internal/debug"
 	"github.com/platen-ingress/platen/controller/internal/webhook"
+	"github.com/platen-ingress/platen/internal/explain"
 	"github.com/platen-ingress/platen/merge"
 )
 
@@ -22,7 +23,7 @@ func (c *controller) listen(commentary *commentator.Commentator) (stop func(), e
 	probes.Handle("GET /healthz", debug.Probe(c.healthz))
 	probes.Handle("GET /readyz", debug.Probe(c.readyz))
 	probes.Handle("GET /livez", debug.Probe(c.livez))
-	probes.Handle("/debug/", debug.Handler(debug.Options{Vars: c.vars, Events: commentary}))
+	probes.Handle("/debug/", debug.Handler(debug.Options{Vars: c.vars, Events: commentary, Subject: c.subject}))
 	meters := http.NewServeMux()
 	meters.Handle("GET /metrics", c.metrics.Handler())
 	admission := http.NewServeMux()
@@ -89,6 +90,13 @@ func (c *controller) serve(name string, server *http.Server) (stop func(), err e
 		}
 		<-done
 	}, nil
+}
+
+func (c *controller) subject() *explain.Subject {
+	if it := c.running.Load(); it != nil {
+		return it.pipeline.Subject()
+	}
+	return nil
 }
 
 // vars adds what only the controller knows to the pipeline's debug variables.

@@ -15,6 +15,8 @@ import (
 type Trace struct {
 	// Lines has, for each output, the origin of each of its lines.
 	Lines [][]Origin
+	// Files has the same for the files that templates registered, by path.
+	Files map[string][]Origin
 	// Timings has an entry for each template and macro that ran, the slowest first.
 	Timings []Timing
 }
@@ -50,7 +52,10 @@ func (p *Program) Trace(ctx context.Context, in Input) (*Result, *Trace, error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	trace := new(Trace)
+	trace := &Trace{Files: make(map[string][]Origin)}
+	for path, kept := range recorded.Kept {
+		trace.Files[path] = origins(kept.Text, kept.Spans)
+	}
 	for i, spans := range recorded.Outputs {
 		trace.Lines = append(trace.Lines, origins(result.Texts[i].String(), spans))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/commentator"
 	"github.com/platen-ingress/platen/controller/internal/debug"
+	"github.com/platen-ingress/platen/internal/explain"
 )
 
 var errStarting = errors.New("the inputs are not served yet")
@@ -22,7 +23,7 @@ func (s *server) newAdmin(listener net.Listener, commentary *commentator.Comment
 	mux.Handle("GET /healthz", debug.Probe(s.health))
 	mux.Handle("GET /readyz", debug.Probe(s.readiness))
 	mux.Handle("GET /metrics", s.metrics.Handler())
-	mux.Handle("/debug/", debug.Handler(debug.Options{Vars: s.vars, Events: commentary}))
+	mux.Handle("/debug/", debug.Handler(debug.Options{Vars: s.vars, Events: commentary, Subject: s.subject}))
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
@@ -55,6 +56,15 @@ func (s *server) readiness(context.Context) map[string]debug.Component {
 		return map[string]debug.Component{"haproxy": debug.Critical(errStarting)}
 	}
 	return map[string]debug.Component{"haproxy": debug.Critical(nil)}
+}
+
+func (s *server) subject() *explain.Subject {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if it := cmp.Or(s.running, s.loading); it != nil {
+		return it.pipeline.Subject()
+	}
+	return nil
 }
 
 func (s *server) vars() map[string]func() any {

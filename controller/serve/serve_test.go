@@ -89,6 +89,8 @@ func testTraffic(t *testing.T, s *site) {
 
 	s.awaitAdmin("/metrics", "platen_haproxy_fleet_converged 1")
 	assert.Regexp(t, `platen_render_duration_seconds_count [1-9]`, s.admin("/metrics"))
+	assert.Contains(t, s.admin("/debug/explain?line=1"), `"template": "haproxy.cfg"`)
+	assert.Regexp(t, `shop\.test/ BACKEND:.* <- map-path-prefix-500-ingress:`, s.admin("/debug/explain?format=text&object=Ingress/default/shop"))
 	everything := s.admin("/debug/vars/all") + s.log.String()
 	assert.Contains(t, everything, "shop.test")
 	assert.NotContains(t, everything, strings.Split(key, "\n")[1])

@@ -11,7 +11,6 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/pipeline"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/input"
-	"github.com/platen-ingress/platen/libraries"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating/render"
 )
@@ -142,23 +141,11 @@ func (s *server) load(life context.Context, c *candidate, in *input.Inputs) (err
 // check runs the load gate. The tests of the embedded libraries are left to
 // `platen validate`: they passed when Platen was built, and would slow every edit.
 func (s *server) check(ctx context.Context, in *input.Inputs) (*render.Renderer, error) {
-	bundled := map[string]bool{}
-	if !in.Default && len(in.Spec.ValidationTests) > 0 {
-		for _, name := range libraries.Names() {
-			library, err := libraries.Library(name)
-			if err != nil {
-				return nil, err
-			}
-			for test := range library.Spec.ValidationTests {
-				bundled[test] = in.Bundled[name]
-			}
-		}
-	}
 	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
 	defer cancel()
 	return s.gate.Check(ctx, loadgate.Candidate{
 		Spec: in.Spec, Schemas: in.Schemas, Binary: s.opts.HAProxy,
-		SkipTest: func(name string) bool { return in.Default || bundled[name] },
+		SkipTest: in.IsBundledTest,
 	})
 }
 

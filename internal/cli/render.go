@@ -2,36 +2,25 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/platen-ingress/platen/capabilities"
 	"github.com/platen-ingress/platen/dataplane"
-	"github.com/platen-ingress/platen/httpfetch"
-	"github.com/platen-ingress/platen/internal/command"
 	"github.com/platen-ingress/platen/internal/input"
-	"github.com/platen-ingress/platen/templating"
-	"github.com/platen-ingress/platen/templating/render"
 )
 
-// assumedHAProxy is the version to render for when there is no HAProxy to ask.
-var assumedHAProxy = capabilities.Version{Major: 3, Minor: 4}
-
 type renderFlags struct {
-	input                   input.Options
-	haproxy, haproxyVersion string
-	out, format             string
-	check                   bool
+	input       input.Options
+	target      target
+	out, format string
+	check       bool
 }
 
 func newRenderCommand() *cobra.Command {
-	var flags renderFlags
+	flags := renderFlags{format: "text"}
 	cmd := &cobra.Command{
 		Use:   "render -f PATH...",
 		Short: "Print the haproxy.cfg for some manifests",
@@ -54,20 +43,16 @@ Keys and credentials are never printed; --out writes them to files.`,
 		},
 	}
 	flags.input.AddFlags(cmd)
+	flags.target.addFlags(cmd)
 	f := cmd.Flags()
-	f.StringVar(&flags.haproxy, "haproxy", "", "the HAProxy `binary` (default: haproxy on PATH)")
-	f.StringVar(&flags.haproxyVersion, "haproxy-version", "", "the `version` to render for (default: the binary's, or "+assumedHAProxy.Series()+" if there is none)")
 	f.StringVar(&flags.out, "out", "", "also write haproxy.cfg and all its files into this `folder`")
-	f.StringVarP(&flags.format, "output", "o", "text", "`format`: text (haproxy.cfg) or json (everything)")
+	addChoice(cmd, &flags.format, "output", "o", "`format`: text (haproxy.cfg) or json (everything)", "text", "json")
 	f.BoolVar(&flags.check, "check", false, "fail unless haproxy -c accepts the result")
 	return cmd
 }
 
 func (f *renderFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
-	if f.format != "text" && f.format != "json" {
-		return command.Usagef("--output is text or json, not %q", f.format)
-	}
-	version, err := targetVersion(ctx, f.haproxy, f.haproxyVersion)
+	version, err := f.target.version(ctx)
 	if err != nil {
 		return err
 	}
@@ -77,21 +62,17 @@ func (f *renderFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 			return err
 		}
 	}
-	in, err := input.Load(ctx, f.input)
+	j, err := newJob(ctx, f.input, version, stderr)
 	if err != nil {
 		return err
 	}
-	for _, o := range in.Overrides {
-		fmt.Fprintf(stderr, "note: the config replaces %s of library %s\n", o.Field, o.Library)
-	}
-	for _, warning := range in.Warnings {
-		fmt.Fprintln(stderr, "warning:", warning)
-	}
+	defer j.close()
+	j.input.BaseDir = base
 	var checker *dataplane.Checker
 	if f.check {
-		checker = &dataplane.Checker{Binary: f.haproxy, BaseDir: base}
+		checker = &dataplane.Checker{Binary: f.target.binary, BaseDir: base}
 	}
-	out, err := renderOnce(ctx, in, version, base, checker, stderr)
+	out, err := j.render(ctx, checker)
 	if err != nil {
 		return err
 	}
@@ -102,58 +83,18 @@ func (f *renderFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 		fmt.Fprintf(stderr, "warning: %s %s/%s: %s: %s\n", e.Kind, e.Namespace, e.Name, e.Reason, e.Message)
 	}
 	if f.out != "" {
-		if err := writeTree(base, in.Spec.Dataplane, out.Bundle); err != nil {
+		if err := writeTree(base, j.Spec.Dataplane, out.Bundle); err != nil {
 			return fmt.Errorf("--out: %w", err)
 		}
 	}
 
-	config, masked := maskPasswords(out.Config.String(), in.Spec)
+	config, masked := maskPasswords(out.Config.String(), j.Spec)
 	if masked && f.out == "" {
 		fmt.Fprintln(stderr, "note: passwords are masked here; --out writes haproxy.cfg with them")
 	}
 	if f.format == "json" {
-		return printRendered(stdout, config, in, out)
+		return printRendered(stdout, config, j.Inputs, out)
 	}
 	_, err = io.WriteString(stdout, config)
 	return err
-}
-
-// targetVersion returns the HAProxy version to render for, given the values of
-// --haproxy and --haproxy-version.
-func targetVersion(ctx context.Context, binary, asked string) (capabilities.Version, error) {
-	if asked != "" {
-		version, err := capabilities.Parse(asked)
-		if err != nil {
-			return version, command.Usagef("--haproxy-version: %w", err)
-		}
-		return version, nil
-	}
-	version, err := dataplane.BinaryVersion(ctx, binary)
-	if binary == "" && errors.Is(err, exec.ErrNotFound) {
-		return assumedHAProxy, nil
-	}
-	return version, err
-}
-
-// renderOnce compiles and renders the inputs and, if checker is not nil, has
-// HAProxy judge the result. Its errors are ready to print.
-func renderOnce(ctx context.Context, in *input.Inputs, version capabilities.Version, base string, checker *dataplane.Checker, log io.Writer) (*render.Output, error) {
-	renderer, err := render.New(in.Spec, render.Options{Schemas: in.Schemas})
-	if err != nil {
-		return nil, errors.New(templating.Describe(err))
-	}
-	for _, warning := range in.WarnOfUnused(renderer.UnusedSnippets()) {
-		fmt.Fprintln(log, "warning:", warning)
-	}
-	fetcher := httpfetch.New(httpfetch.Options{Logger: slog.New(slog.NewTextHandler(log, nil))})
-	defer fetcher.Close()
-	renderInput := render.Input{Stores: in.Readers(), Capabilities: capabilities.For(version), BaseDir: base, HTTP: fetcher.Preview()}
-	out, err := renderer.Render(ctx, renderInput)
-	if err != nil {
-		return nil, errors.New(templating.Describe(err))
-	}
-	if err := out.CheckResources(); err != nil || checker == nil {
-		return out, err
-	}
-	return out, renderer.Locate(ctx, renderInput, checker.Check(ctx, out.Bundle))
 }

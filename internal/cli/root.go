@@ -22,14 +22,16 @@ func newRootCommand() *cobra.Command {
   platen serve -f manifests/`,
 		Version: version.String(),
 	}
-	root.AddCommand(newRenderCommand())
-	root.AddCommand(newServeCommand())
+	group := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = id
+		}
+		root.AddCommand(commands...)
+	}
+	group("local", "On your machine, with no cluster:", newInitCommand(), newRenderCommand(), newValidateCommand(),
+		newServeCommand(), newExplainCommand(), newDiffCommand())
+	group("cluster", "In a cluster:", newControllerCommand(), newAgentCommand(), newCRDsCommand(), newConfigCommand(), newDoctorCommand())
 	root.AddCommand(newVersionCommand())
-	root.AddCommand(newAgentCommand())
-	root.AddCommand(newControllerCommand())
-	root.AddCommand(newCRDsCommand())
-	root.AddCommand(newConfigCommand())
-	root.AddCommand(newDoctorCommand())
-	root.AddCommand(newValidateCommand())
 	return root
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,12 +24,12 @@ type validateOptions struct {
 	haproxy string
 	output  string
 
-	verbose, dumpRendered, dumpMerged bool
-	snapshotDir                       string
+	skipBundled, verbose, dumpRendered, dumpMerged bool
+	snapshotDir                                    string
 }
 
 func newValidateCommand() *cobra.Command {
-	o := &validateOptions{}
+	o := &validateOptions{output: "summary"}
 	cmd := &cobra.Command{
 		Use:   "validate -f PATH...",
 		Short: "Check a configuration and run its validationTests",
@@ -37,6 +38,9 @@ its templates, and then its validationTests, on real HAProxy. Objects other than
 and its libraries are skipped.`,
 		Example: `  # Run every test
   platen validate -f config.yaml -f libraries/
+
+  # Only your own, which is quicker
+  platen validate -f config.yaml --skip-bundled
 
   # See why one fails
   platen validate -f config.yaml --test redirects --verbose --dump-rendered
@@ -50,7 +54,8 @@ and its libraries are skipped.`,
 	flags := cmd.Flags()
 	flags.StringVar(&o.haproxy, "haproxy", "", "the HAProxy `binary` (default: haproxy on PATH)")
 	flags.StringArrayVar(&o.suite.Tests, "test", nil, "run only the test with this `name`; repeatable")
-	flags.StringVarP(&o.output, "output", "o", "summary", "the report's `format`: summary, json or yaml")
+	flags.BoolVar(&o.skipBundled, "skip-bundled", false, "leave out the tests of the libraries inside the binary")
+	addChoice(cmd, &o.output, "output", "o", "the report's `format`: summary, json or yaml", "summary", "json", "yaml")
 	flags.IntVar(&o.suite.Workers, "workers", 0, "tests to run at once; 0 sizes it by CPU and memory")
 	flags.BoolVar(&o.verbose, "verbose", false, "show the start of each failed assertion's target")
 	flags.BoolVar(&o.dumpRendered, "dump-rendered", false, "print each test's output, except for secrets")
@@ -60,13 +65,24 @@ and its libraries are skipped.`,
 	for _, alias := range []string{"trace-templates", "profile-includes", "debug-filters"} {
 		flags.BoolVar(&o.suite.Profile, alias, false, "same as --profile")
 	}
+	cmd.MarkFlagsMutuallyExclusive("test", "skip-bundled")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("test", o.completeTest))
 	return cmd
 }
 
-func (o *validateOptions) run(cmd *cobra.Command) error {
-	if !slices.Contains([]string{"summary", "json", "yaml"}, o.output) {
-		return command.Usagef("--output is %q; want summary, json or yaml", o.output)
+// completeTest offers the tests of the inputs that the command line names so far.
+func (o *validateOptions) completeTest(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	opts := o.input
+	opts.Stdin, opts.ConfigOnly = strings.NewReader(""), true
+	opts.Paths = slices.Compact(slices.Sorted(slices.Values(opts.Paths))) // cobra parses the flags twice
+	in, err := input.Load(cmd.Context(), opts)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
+	return in.Tests(true), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (o *validateOptions) run(cmd *cobra.Command) error {
 	if o.suite.Workers < 0 {
 		return command.Usagef("--workers is %d; want 0 or more", o.suite.Workers)
 	}
@@ -94,6 +110,12 @@ func (o *validateOptions) run(cmd *cobra.Command) error {
 	}
 	if o.suite.HAProxy, err = sandbox.New(ctx, sandbox.Options{Binary: o.haproxy}); err != nil {
 		return fmt.Errorf("%w\nvalidate needs HAProxy: install it, or name it with --haproxy", err)
+	}
+
+	if o.skipBundled {
+		if o.suite.Tests = in.Tests(false); len(o.suite.Tests) == 0 {
+			return errors.New("the configuration compiles, but has no validationTests of its own")
+		}
 	}
 
 	// A test that was asked for but stripped is no unknown name.

@@ -41,7 +41,7 @@ func Main(root *cobra.Command) int {
 // cobra refuses before a command's RunE starts is wrong usage.
 func Run(ctx context.Context, root *cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.InitDefaultCompletionCmd()
+	addCompletion(root)
 	started := false
 	prepare(root, &started)
 
@@ -57,6 +57,19 @@ func Run(ctx context.Context, root *cobra.Command) int {
 		root.PrintErrln(err)
 	}
 	return 1
+}
+
+// addCompletion adds cobra's completion command, with the examples that it lacks.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, err := root.Find([]string{"completion"})
+	if err != nil || completion == root {
+		return
+	}
+	completion.Example = fmt.Sprintf("  source <(%s completion bash)", root.Name())
+	for _, shell := range completion.Commands() {
+		shell.Example = fmt.Sprintf("  %s > %s.%s", shell.CommandPath(), root.Name(), shell.Name())
+	}
 }
 
 func prepare(cmd *cobra.Command, started *bool) {

@@ -35,12 +35,15 @@ type Options struct {
 }
 
 // AddFlags gives cmd the flags -f, --schema-dir and --class.
-func (o *Options) AddFlags(cmd *cobra.Command) {
+func (o *Options) AddFlags(cmd *cobra.Command) { o.AddFlagsWithName(cmd, "file") }
+
+// AddFlagsWithName is AddFlags with another long name for -f.
+func (o *Options) AddFlagsWithName(cmd *cobra.Command, name string) {
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.Paths, "file", "f", nil, "the `path` of a manifest or a folder of them, or - for standard input; repeatable")
+	flags.StringArrayVarP(&o.Paths, name, "f", nil, "the `path` of a manifest or a folder of them, or - for standard input; repeatable")
 	flags.StringVar(&o.SchemaDir, "schema-dir", os.Getenv("PLATEN_SCHEMA_DIR"), "a `folder` of CRDs or OpenAPI v3 schemas, added to the embedded ones ($PLATEN_SCHEMA_DIR)")
 	flags.StringVar(&o.Class, "class", "", "with the default config, use only the Ingresses and Gateways of this `class`")
-	cobra.CheckErr(cmd.MarkFlagRequired("file"))
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired(name), cmd.MarkFlagFilename(name, "yaml", "yml", "json"), cmd.MarkFlagDirname("schema-dir")))
 }
 
 // Inputs is what the files hold at one moment. It is read-only.
@@ -57,6 +60,8 @@ type Inputs struct {
 	Resources *schema.Set
 	// Bundled has the names of the embedded libraries that Config refers to.
 	Bundled map[string]bool
+	// Libraries are those that Config was assembled from.
+	Libraries []*merge.Library
 	// Stores has a snapshot for each watch, by alias.
 	Stores map[string]*k8sstore.Snapshot
 	// Warnings concern the files that were read since the previous Inputs.
@@ -74,20 +79,26 @@ func (in *Inputs) Readers() map[string]k8sstore.Reader {
 
 // Load reads the inputs once. The error joins every fault found.
 func Load(ctx context.Context, opts Options) (*Inputs, error) {
-	l, err := newLoader(ctx, opts)
-	if err != nil {
-		return nil, err
-	}
 	read, err := files.Read(ctx, opts.Paths, opts.Stdin)
 	if err != nil {
 		return nil, err
 	}
-	in, err := l.apply(files.Update{Changed: read})
+	in, err := FromFiles(ctx, opts, read)
+	if err == nil && len(read) == 0 {
+		in.Warnings = append(in.Warnings, errors.New("no *.yaml, *.yml or *.json file in "+strings.Join(opts.Paths, ", ")))
+	}
+	return in, err
+}
+
+// FromFiles is Load for files that are parsed already. It ignores opts.Paths.
+func FromFiles(ctx context.Context, opts Options, parsed []*files.File) (*Inputs, error) {
+	l, err := newLoader(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	if len(read) == 0 {
-		in.Warnings = append(in.Warnings, errors.New("no *.yaml, *.yml or *.json file in "+strings.Join(opts.Paths, ", ")))
+	in, err := l.apply(files.Update{Changed: parsed})
+	if err != nil {
+		return nil, err
 	}
 	return in, nil
 }

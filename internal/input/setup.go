@@ -67,6 +67,9 @@ func configure(sources []*files.File, schemas *schema.Set, opts Options) (*setup
 	if s.Config, s.Overrides, err = merge.Assemble(config, available); err != nil {
 		return nil, err
 	}
+	s.Libraries = slices.DeleteFunc(available, func(l *merge.Library) bool {
+		return !slices.Contains(config.Spec.LibraryRefs, merge.LibraryRef{Name: l.Metadata.Name, Revision: l.Spec.Revision})
+	})
 	if opts.ConfigOnly && !s.Default {
 		if err := s.Config.CheckDeployable(); err != nil {
 			return nil, err

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/platen-ingress/platen/internal/redact"
+	"github.com/platen-ingress/platen/internal/style"
 	"github.com/platen-ingress/platen/templating"
 	"github.com/platen-ingress/platen/templating/suite"
 )
@@ -110,11 +111,8 @@ func (r *Report) Write(w io.Writer, format string) error {
 		return Encode(w, format, r)
 	}
 	out := bufio.NewWriter(w)
-	pass, fail := "✓", "✗"
-	if hasColor(w) {
-		pass, fail = "\x1b[32m✓\x1b[0m", "\x1b[31m✗\x1b[0m"
-	}
-	mark := map[bool]string{true: pass, false: fail}
+	s := style.For(w)
+	mark := map[bool]string{true: s.Green("✓"), false: s.Red("✗")}
 	for _, t := range r.Stripped {
 		fmt.Fprintf(out, "⊘ %s stripped: %s\n", t.TestName, t.Reason)
 	}

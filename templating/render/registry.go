@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/open2b/scriggo/native"
 
 	"github.com/platen-ingress/platen/bundle"
-	"github.com/platen-ingress/platen/templating"
 	"github.com/platen-ingress/platen/templating/internal/eval"
 	"github.com/platen-ingress/platen/templating/internal/memo"
 	"github.com/platen-ingress/platen/templating/internal/syntax"
@@ -46,23 +44,9 @@ func (reg fileRegistry) Register(env native.Env, kind, name, content string, rel
 	case memo.First:
 		f := bundle.File{Path: path, Kind: bundle.Kind(kind), Content: bundle.NewText(content), NoReload: slices.Contains(reloadOnPush, false)}
 		f.Ordered = f.Kind == bundle.Map || f.Kind == bundle.SensitiveMap
+		run.Keep(path, content)
 		run.Emit(&registration{f, run.Position()})
 	case memo.Repeated:
 	}
 	return path, nil
-}
-
-// registeredLines gives each line of a registered file its call as its origin.
-func registeredLines(effects []any) map[string][]templating.Origin {
-	lines := make(map[string][]templating.Origin)
-	for _, effect := range effects {
-		if r, ok := effect.(*registration); ok {
-			line, column, _ := r.at.Locate()
-			origin := templating.Origin{Position: templating.Position{Template: r.at.Source.Name, Line: line, Column: column}}
-			for range strings.Lines(r.Content.String()) {
-				lines[r.Path] = append(lines[r.Path], origin)
-			}
-		}
-	}
-	return lines
 }

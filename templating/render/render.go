@@ -9,7 +9,6 @@ package render
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -149,53 +148,5 @@ func (r *Renderer) Render(ctx context.Context, in Input) (*Output, error) {
 	return a.output, nil
 }
 
-// A Trace says where the lines of an [Output] came from.
-type Trace struct {
-	// Lines has the origin of each line, before any post-processing, by the name
-	// of its output: [ConfigName], the path of a file, or a k8sResources name.
-	// Each line of a registered file has the call of Register as its origin.
-	Lines   map[string][]templating.Origin
-	Timings []templating.Timing
-}
-
-// Trace is Render, slower, and also says where each line came from.
-func (r *Renderer) Trace(ctx context.Context, in Input) (*Output, *Trace, error) {
-	ctx, input := r.input(ctx, in)
-	result, traced, err := r.program.Trace(ctx, input)
-	if err != nil {
-		return nil, nil, err
-	}
-	trace := &Trace{Lines: registeredLines(result.Effects), Timings: traced.Timings}
-	for i, o := range r.outputs {
-		trace.Lines[o.key] = traced.Lines[i]
-	}
-	a, err := r.assemble(ctx, result, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	return a.output, trace, nil
-}
-
 // UnusedSnippets is [templating.Program.UnusedSnippets].
 func (r *Renderer) UnusedSnippets() []string { return r.program.UnusedSnippets() }
-
-// A lineFault is an error about a line of an output, such as a dataplane.ValidationError.
-type lineFault interface {
-	error
-	Position() (file string, line int)
-}
-
-// Locate adds to err, if it is HAProxy's refusal of a line that in renders to,
-// the place in the templates that printed that line. It costs a [Renderer.Trace].
-func (r *Renderer) Locate(ctx context.Context, in Input, err error) error {
-	fault, ok := errors.AsType[lineFault](err)
-	if !ok {
-		return err
-	}
-	if file, line := fault.Position(); line > 0 {
-		if _, trace, _ := r.Trace(ctx, in); trace != nil && line <= len(trace.Lines[file]) {
-			return fmt.Errorf("%w\n  that line comes from %s", err, trace.Lines[file][line-1].Position)
-		}
-	}
-	return err
-}

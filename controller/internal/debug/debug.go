@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/controller/internal/commentator"
+	"github.com/platen-ingress/platen/internal/explain"
 )
 
 const defaultEvents = 100
@@ -28,22 +29,26 @@ type Options struct {
 	Vars func() map[string]func() any
 	// Events supplies /debug/events.
 	Events *commentator.Commentator
+	// Subject returns the render in force, for /debug/explain, or nil if there is none.
+	Subject func() *explain.Subject
 }
 
 type pages struct {
 	Options
-	started time.Time
+	started    time.Time
+	explaining chan struct{}
 }
 
-// Handler serves /debug/vars, /debug/events and /debug/pprof/ to loopback
-// clients.
+// Handler serves /debug/vars, /debug/events, /debug/explain and /debug/pprof/ to
+// loopback clients.
 func Handler(opts Options) http.Handler {
-	p := pages{opts, time.Now()}
+	p := pages{opts, time.Now(), make(chan struct{}, 1)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /debug/vars", p.list)
 	mux.HandleFunc("GET /debug/vars/{$}", p.list)
 	mux.HandleFunc("GET /debug/vars/{name}", p.variable)
 	mux.HandleFunc("GET /debug/events", p.events)
+	mux.HandleFunc("GET /debug/explain", p.explain)
 	mux.HandleFunc("/debug/pprof/", pprof.Index)
 	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)

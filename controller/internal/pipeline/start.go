@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/bundle"
-	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/k8sstore/schema"
 	"github.com/platen-ingress/platen/merge"
@@ -145,20 +144,6 @@ func (s *search) coldSearch(ctx context.Context, all inputs, from *legacy, failu
 		return s.findDependants(ctx)
 	}
 	return failure
-}
-
-// locate adds to err, if it is HAProxy's refusal of r, the place in the templates
-// that printed the refused line. That takes a slow render, which is worth it when
-// the templates are to blame.
-func (p *Pipeline) locate(ctx context.Context, r *revision, refusal, err error) error {
-	refused, ok := errors.AsType[*dataplane.ValidationError](refusal)
-	if !ok || refused.Line == 0 || !errors.Is(err, refusal) {
-		return err
-	}
-	if _, trace, _ := p.cfg.Renderer.Trace(ctx, r.input); trace != nil && refused.Line <= len(trace.Lines[refused.File]) {
-		return fmt.Errorf("%w\n  that line comes from %s", err, trace.Lines[refused.File][refused.Line-1].Position)
-	}
-	return err
 }
 
 // sameRouting leaves secrets aside, since templates may generate those afresh.

@@ -8,6 +8,7 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/internal/explain"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating"
 )
@@ -54,6 +55,15 @@ func (p *Pipeline) Vars() map[string]func() any {
 		"pipeline":        func() any { return s.progress() },
 		"errors":          func() any { return s.errors() },
 	}
+}
+
+// Subject returns what the render in force was made from, or nil if there is none.
+func (p *Pipeline) Subject() *explain.Subject {
+	r := p.state.Load().current
+	if r == nil {
+		return nil
+	}
+	return &explain.Subject{Renderer: p.cfg.Renderer, Spec: p.cfg.Spec, Input: r.input}
 }
 
 // shownSpec leaves out the places where keys are written out: certificates, and

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
@@ -47,7 +48,10 @@ func (l *loop) startTrialWith(p proposal, r *revision, failure error, view func(
 		s.check = refusedByHAProxy(failure)
 		var err error
 		if t.from == nil {
-			err = l.locate(ctx, r, failure, s.coldSearch(ctx, p.inputs, legacy, failure))
+			// The slow render that finds the line is worth it when the templates are to blame.
+			if err = s.coldSearch(ctx, p.inputs, legacy, failure); errors.Is(err, failure) {
+				err = l.cfg.Renderer.Locate(ctx, r.input, err)
+			}
 		} else {
 			err = s.liveSearch(ctx, t.from.inputs, p, failure)
 		}

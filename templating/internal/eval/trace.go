@@ -3,6 +3,7 @@ package eval
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -17,6 +18,7 @@ import (
 type Trace struct {
 	// Outputs has the spans of each entry's text, in order.
 	Outputs [][]Span
+	Kept    map[string]Kept
 	Timings map[*ir.Func]*Timing
 
 	spans []Span
@@ -61,6 +63,9 @@ type scope struct {
 	seen    int
 	call    *ir.Node
 	objects []Object
+	// fetched holds what its lookups of several objects found. They count for a
+	// function's result, and otherwise only as a loop reaches them.
+	fetched []Object
 	began   time.Time
 	// out and spans say where its text begins.
 	out, spans int
@@ -98,7 +103,10 @@ func union(list, more []Object) []Object {
 
 func (t *Trace) reset() {
 	if t != nil {
-		*t = Trace{Timings: make(map[*ir.Func]*Timing), sources: make(map[unsafe.Pointer][]Object), shared: make(map[memo.Key][]Object)}
+		*t = Trace{
+			Kept: make(map[string]Kept), Timings: make(map[*ir.Func]*Timing),
+			sources: make(map[unsafe.Pointer][]Object), shared: make(map[memo.Key][]Object),
+		}
 	}
 }
 
@@ -168,6 +176,7 @@ func (t *Trace) leave(r *Run, g *frame, hidden bool) {
 	}
 	if len(source.Results) > 0 && t.scope != nil && len(s.objects) <= maxSources {
 		// What a function looked at goes with its result.
+		s.objects = union(s.objects, s.fetched)
 		t.note(s.objects)
 		result := g.results()[0]
 		if classOf(source.Results[0].Type) == anyClass {
@@ -200,6 +209,8 @@ func (t *Trace) found(r *Run, s *ir.Store, found []*k8sstore.Object, listed bool
 		t.sources[reflect.ValueOf(r.object(s, o)).UnsafePointer()] = object
 		if !listed && len(found) == 1 {
 			t.note(object)
+		} else if !listed && len(t.scope.fetched)+len(found) <= maxSources {
+			t.scope.fetched = union(t.scope.fetched, object)
 		}
 	}
 }
@@ -213,8 +224,11 @@ func (t *Trace) computed(key memo.Key) {
 func (t *Trace) got(key memo.Key) { t.note(t.shared[key]) }
 
 func (t *Trace) print(r *Run, n *ir.Node, text string) {
-	if n.Op != ir.Text && text != "" && t.printTaken(len(r.Out), text) {
-		return
+	if n.Op != ir.Text && strings.Contains(text, "\n") {
+		if spans, all := t.takenSpans(len(r.Out), text); all {
+			t.spans = append(t.spans, spans...)
+			return
+		}
 	}
 	t.spans = append(t.spans, Span{len(r.Out), n.Pos, n.Op == ir.Text, t.scope, len(t.scope.objects)})
 }
