@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
-	"strconv"
 	"strings"
 	"time"
 
@@ -89,7 +87,7 @@ A flag beats its environment variable. Logs go to stdout.`,
 			}
 			runtime.SetMutexProfileFraction(f.mutexFraction)
 			runtime.SetBlockProfileRate(f.blockRate)
-			followMemoryLimit()
+			tuneMemory(cmd.Context())
 			f.Log = cmd.OutOrStdout()
 			return controller.Run(cmd.Context(), f.Options)
 		},
@@ -171,13 +169,4 @@ func (f *controllerFlags) connect(address string, credentials func() (user, pass
 		opts.Credentials = credentials
 	}
 	return agent.NewClient(opts), nil
-}
-
-// followMemoryLimit has the collector work harder near the container's limit,
-// unless GOMEMLIMIT is set. It leaves a quarter for the runs of haproxy -c.
-func followMemoryLimit() {
-	text, _ := os.ReadFile("/sys/fs/cgroup/memory.max") // absent outside a container, and "max" without a limit
-	if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(limit / 4 * 3)
-	}
 }

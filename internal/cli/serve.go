@@ -44,6 +44,7 @@ HAProxy's access log goes to standard output, and Platen's log to standard error
 			}
 			opts.Paths, opts.SchemaDir, opts.Class = in.Paths, in.SchemaDir, in.Class
 			opts.Stdin, opts.Output, opts.Log = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			tuneMemory(cmd.Context())
 			if err := serve.Run(cmd.Context(), opts); err != nil {
 				return errors.New(serve.Describe(err))
 			}

@@ -95,6 +95,9 @@ func (b *bench) measure(ctx context.Context, s subject, w *workload, largest boo
 		return err
 	}
 	row.FirstStartMs = ms(took)
+	if err := in.noteColdRender(ctx, row); err != nil {
+		return err
+	}
 	// A first start writes the status of every Ingress; a restart finds it written.
 	if err := b.awaitQuiet(ctx, in); err != nil {
 		return err
@@ -108,6 +111,9 @@ func (b *bench) measure(ctx context.Context, s subject, w *workload, largest boo
 			return err
 		}
 		row.RestartMs = ms(took)
+		if err := in.noteColdRender(ctx, row); err != nil {
+			return err
+		}
 	}
 	own, _ := s.(*platen)
 	if err := b.measureIdle(ctx, in, row); err != nil {
@@ -160,7 +166,10 @@ func (b *bench) measure(ctx context.Context, s subject, w *workload, largest boo
 		}
 		row.HAProxyCheckMs, row.HAProxyReloadMs = ms(check), ms(reload)
 	}
-	return stop(ctx, s)
+	if err := stop(ctx, s); err != nil || own == nil {
+		return err
+	}
+	return own.uninstall(ctx)
 }
 
 // awaitQuiet waits for a second in which the controller uses under a twentieth of a core.
@@ -187,7 +196,11 @@ func (b *bench) measureIdle(ctx context.Context, in *instance, row *row) error {
 	row.IdleMiB, _ = memory(procs.controller)
 	row.AgentMiB, _ = memory(procs.agent)
 	row.HAProxyMiB, _ = memory(procs.haproxy)
-	// The first render is the only full one, and dwarfs any that have followed.
+	return nil
+}
+
+// noteColdRender must follow a start. The first render is the only full one, and dwarfs any since.
+func (in *instance) noteColdRender(ctx context.Context, row *row) error {
 	rendering, err := in.renderTime(ctx)
 	row.ColdRenderMs = ms(rendering)
 	return err

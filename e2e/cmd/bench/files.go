@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"encoding/json"
 	"log"
 	"os"
@@ -58,7 +59,7 @@ func (b *bench) fromFiles(ctx context.Context) error {
 		in.metrics = admin
 		row := b.results.add(filesName, routes)
 		row.FirstStartMs = ms(took)
-		if err := b.measureIdle(ctx, in, row); err != nil {
+		if err := errors.Join(in.noteColdRender(ctx, row), b.measureIdle(ctx, in, row)); err != nil {
 			return explain(s, err)
 		}
 		row.Changes[endpointChange], err = b.measureChanges(ctx, in, func() change {

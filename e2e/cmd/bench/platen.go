@@ -48,8 +48,10 @@ controller:
 
 // start lets HAProxy come up empty first, so that the kubelet's probe periods do not count.
 func (p *platen) start(ctx context.Context) (*instance, error) {
-	if err := p.install(ctx); err != nil {
-		return nil, err
+	if p.release == nil {
+		if err := p.install(ctx); err != nil {
+			return nil, err
+		}
 	}
 	var err error
 	if p.haproxy, err = p.startPod(ctx, harness.HAProxy, "haproxy"); err != nil {
@@ -84,14 +86,14 @@ func (p *platen) startPod(ctx context.Context, c harness.Component, container st
 	return pod, err
 }
 
-// stop uninstalls the release, whose webhook and IngressClass would get in other controllers' way.
 func (p *platen) stop(ctx context.Context) error {
-	// The controller needs its RBAC rules to give up the Lease.
-	err := errors.Join(p.release.Scale(ctx, harness.Controller, 0), p.release.Scale(ctx, harness.HAProxy, 0), p.release.Settle(ctx))
-	if err != nil {
-		return err
-	}
-	_, err = p.rig.Helm(ctx, "", "uninstall", harness.Name, "--namespace", harness.Namespace, "--cascade=foreground", "--wait")
+	return errors.Join(p.release.Scale(ctx, harness.Controller, 0), p.release.Scale(ctx, harness.HAProxy, 0), p.release.Settle(ctx))
+}
+
+// uninstall removes the release, whose webhook and IngressClass would get in other controllers' way.
+func (p *platen) uninstall(ctx context.Context) error {
+	p.release = nil
+	_, err := p.rig.Helm(ctx, "", "uninstall", harness.Name, "--namespace", harness.Namespace, "--cascade=foreground", "--wait")
 	return err
 }
 

@@ -20,6 +20,7 @@ type subject interface {
 	name() string
 	// start returns once both have been started from nothing, without waiting for them to serve.
 	start(ctx context.Context) (*instance, error)
+	// stop ends both, and leaves what is installed in the cluster.
 	stop(ctx context.Context) error
 	logTail() string
 }
