@@ -2,6 +2,7 @@ package socket
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -61,11 +62,30 @@ func TestAskingForAMissingWorkerDoesNotWedgeTheMaster(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), haproxytest.Patience)
 		defer cancel()
 		for range 300 {
-			_, err := master.exchange(ctx, "@9 show version\n")
+			_, err := master.exchange(ctx, "@9 show version\n", shutOnceAnswered)
 			require.ErrorContains(t, err, "has no worker")
 			reply, err := master.Ask(ctx, "show version")
 			require.NoError(t, err)
 			require.Contains(t, reply, binary.Version.String())
+		}
+	})
+}
+
+func TestLongListingsDoNotWedgeTheMaster(t *testing.T) {
+	const entries = 3500
+	var lines strings.Builder
+	for i := range entries {
+		fmt.Fprintf(&lines, "host-%d.example.test/some/path backend_%d\n", i, i)
+	}
+	haproxytest.Each(t, func(t *testing.T, binary haproxytest.Binary) {
+		h := haproxytest.Start(t, binary, bundle.Bundle{
+			Config: bundle.NewText("global\n maxconn 10\nfrontend f\n mode http\n bind unix@f.sock\n use_backend %[path,map(m)]\n"),
+			Files:  []bundle.File{{Path: "m", Content: bundle.NewText(lines.String())}},
+		})
+		for range 50 {
+			reply, err := Master(filepath.Join(h.Dir, haproxytest.MasterSocket)).List(t.Context(), "show map", "m")
+			require.NoError(t, err)
+			require.Equal(t, entries, strings.Count(reply, " backend_"))
 		}
 	})
 }

@@ -70,7 +70,7 @@ type liveServer struct {
 
 func (w *Worker) liveServers(ctx context.Context) (map[string][]liveServer, error) {
 	const forcedMaintenance, forcedDrain = 0x01, 0x08
-	reply, err := w.master.Ask(ctx, "show servers state")
+	reply, err := w.master.List(ctx, "show servers state")
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +151,7 @@ func (w *Worker) sameMap(ctx context.Context, f bundle.File) (bool, error) {
 		verb = "show acl"
 	}
 	for _, name := range names {
-		reply, err := w.master.Ask(ctx, verb, name)
+		reply, err := w.master.List(ctx, verb, name)
 		if err != nil {
 			return false, err
 		}
@@ -213,7 +213,7 @@ func (w *Worker) samePEM(ctx context.Context, f bundle.File) (bool, error) {
 	}
 	for der := range plan.Certificates(f.Content) {
 		for _, name := range names {
-			reply, err := w.master.Ask(ctx, string(list), name)
+			reply, err := w.master.List(ctx, string(list), name)
 			if err != nil || !strings.Contains(reply, fmt.Sprintf("%X", sha1.Sum(der))) {
 				return false, err
 			}

@@ -75,7 +75,7 @@ func (w *Worker) setPEM(ctx context.Context, store pemStore, name string, op pla
 		err = w.expect(ctx, endsWith("Success!"), nil, "commit "+store.noun, name)
 	}
 	if err != nil {
-		reply, _ := w.master.Ask(ctx, string(store.listing))
+		reply, _ := w.master.List(ctx, string(store.listing))
 		if _, open, found := strings.Cut(reply, "\n*"); found {
 			open, _, _ = strings.Cut(open, "\n")
 			open, _, _ = strings.Cut(open, " - ")
@@ -116,7 +116,7 @@ func (w *Worker) crtListOp(ctx context.Context, from *plan.State, op plan.Op) er
 // crtList returns the worker's entries, oldest first, each named FILE:LINE.
 // Their options are unreliable: HAProxy reorders them and prints NUL bytes.
 func (w *Worker) crtList(ctx context.Context, list string) ([]plan.CrtListEntry, error) {
-	reply, err := w.master.Ask(ctx, "show ssl crt-list -n", list)
+	reply, err := w.master.List(ctx, "show ssl crt-list -n", list)
 	var entries []plan.CrtListEntry
 	for line := range strings.Lines(reply) {
 		if e, ok := plan.ParseCrtListEntry(line); ok {

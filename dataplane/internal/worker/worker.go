@@ -124,7 +124,7 @@ const (
 // does, which may be relative, absolute or both.
 func (w *Worker) names(ctx context.Context, list listing, file string) ([]string, error) {
 	if w.loaded[list] == nil {
-		reply, err := w.master.Ask(ctx, string(list))
+		reply, err := w.master.List(ctx, string(list))
 		if err != nil {
 			return nil, err
 		}
