@@ -28,8 +28,8 @@ run: ## Serve examples/quickstart with demo backends, until Ctrl-C
 
 test: tools lint check-generated test-go ## Get what the tests need, then run every check and test
 
-tools: ## Get HAProxy, Kubernetes and golangci-lint, if they are missing
-	@scripts/get.sh haproxy-versions kubernetes lint
+tools: ## Get HAProxy, Kubernetes, Chromium and golangci-lint, if they are missing
+	@scripts/get.sh haproxy-versions kubernetes chromium lint
 
 lint: ## Run gofmt, go build, go vet and golangci-lint
 	@scripts/get.sh lint

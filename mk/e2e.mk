@@ -1,8 +1,13 @@
-.PHONY: e2e rig bench chart
+.PHONY: e2e rig bench chart screenshots
 
 e2e: ## Run the chart's tests and the scenarios on the rig; RUN=pattern picks some
 	@scripts/get.sh haproxy-versions kubernetes
 	cd e2e && go test -count=1 -timeout 20m -v -run '$(RUN)' ./chart ./scenarios
+
+screenshots: ## Drive the playground in Chromium, and save what it sees in bin/screenshots/
+	@scripts/get.sh haproxy chromium
+	@mkdir -p bin/screenshots
+	cd e2e && go test -count=1 ./playground -screenshots $(CURDIR)/bin/screenshots
 
 rig: ## Open a shell beside a private cluster, with kubectl, helm and platen
 	@scripts/get.sh haproxy-versions kubernetes

@@ -4,6 +4,7 @@
 #   get.sh haproxy            any HAProxy, on PATH
 #   get.sh haproxy-versions   2.6, 3.0 and, where Debian has them, 3.2 and 3.4
 #   get.sh kubernetes         etcd, the API server, the controller manager, kubectl, Helm
+#   get.sh chromium           a headless browser, for the playground's test
 #   get.sh lint               golangci-lint
 #
 # Debian's packages are installed with apt; all else goes into $PLATEN_CACHE.
@@ -93,6 +94,11 @@ get_kubernetes() {
 	fi
 }
 
+get_chromium() {
+	have chromium-headless-shell || have chromium || have google-chrome || apt_install chromium-headless-shell fonts-dejavu-core ||
+		missing "Chromium could not be installed"
+}
+
 get_lint() {
 	dir=$cache/golangci-lint-$GOLANGCI_LINT
 	if [ ! -x "$dir/bin/golangci-lint" ]; then
@@ -110,7 +116,7 @@ get_lint() {
 
 for what; do
 	case $what in
-	haproxy | haproxy-versions | kubernetes | lint) "get_$(echo "$what" | tr - _)" ;;
+	haproxy | haproxy-versions | kubernetes | chromium | lint) "get_$(echo "$what" | tr - _)" ;;
 	*) say "cannot get \"$what\"; see the top of $0" && exit 2 ;;
 	esac
 done

@@ -30,7 +30,7 @@ func newRootCommand() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	group("local", "On your machine, with no cluster:", newInitCommand(), newRenderCommand(), newValidateCommand(),
-		newServeCommand(), newExplainCommand(), newDiffCommand())
+		newServeCommand(), newExplainCommand(), newDiffCommand(), newPlaygroundCommand())
 	group("cluster", "In a cluster:", newControllerCommand(), newAgentCommand(), newCRDsCommand(), newConfigCommand(), newDoctorCommand())
 	root.AddCommand(newVersionCommand())
 	return root

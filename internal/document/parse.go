@@ -52,14 +52,32 @@ func ParseOne(file string, data []byte) (only Node, _ error) {
 	return only, nil
 }
 
-func parse(data []byte, yield func(Node) bool) *Error {
+// Text returns a file's text as Parse reads it, in UTF-8.
+func Text(file string, data []byte) (string, error) {
+	text, err := decodeText(data)
+	if err != nil {
+		err.File = file
+		return "", err
+	}
+	return string(text), nil
+}
+
+func decodeText(data []byte) ([]byte, *Error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return errorAt(0, "%v", err)
+		return nil, errorAt(0, "%v", err)
 	}
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		at := bytes.IndexAny(text, "\x00\uFFFD") // U+FFFD stands for any invalid sequence
-		return errorAt(lineAt(text, at), "not UTF-8 text; save the file as UTF-8")
+		return nil, errorAt(lineAt(text, at), "not UTF-8 text; save the file as UTF-8")
+	}
+	return text, nil
+}
+
+func parse(data []byte, yield func(Node) bool) *Error {
+	text, err := decodeText(data)
+	if err != nil {
+		return err
 	}
 	if err := checkEntries(text); err != nil {
 		return err

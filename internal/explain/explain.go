@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -30,13 +31,15 @@ type Subject struct {
 	Definition func(template string) (library, file string, line int)
 }
 
-// An Explainer holds one traced render. It is not safe for concurrent use.
+// An Explainer holds one traced render. It is safe for concurrent use.
 type Explainer struct {
 	Subject
 	Output *render.Output
 	Files  []shown.File
 
 	trace *render.Trace
+
+	mu sync.Mutex
 	// The masked lines of outputs and of templates, by name, as far as they were needed.
 	printed, written map[string][]string
 }
@@ -47,7 +50,7 @@ func New(ctx context.Context, s Subject) (*Explainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Explainer{s, out, shown.Files(out), trace, map[string][]string{}, map[string][]string{}}, nil
+	return &Explainer{Subject: s, Output: out, Files: shown.Files(out), trace: trace, printed: map[string][]string{}, written: map[string][]string{}}, nil
 }
 
 // A Line is a line of output, and why it is there.
@@ -136,7 +139,7 @@ func (e *Explainer) line(f shown.File, number int) *Line {
 	l := &Line{File: f.Name, Number: number, Text: redact.Mask, Chain: []Source{}, Objects: []Object{}}
 	l.Source = e.source(origin.Position, f.Secret)
 	if !f.Secret {
-		l.Text = lineOf(e.printed, f.Name, f.Text, number)
+		l.Text = e.lineOf(e.printed, f.Name, f.Text, number)
 	}
 	for _, p := range origin.Chain {
 		l.Chain = append(l.Chain, e.source(p, f.Secret))
@@ -153,7 +156,7 @@ func (e *Explainer) line(f shown.File, number int) *Line {
 func (e *Explainer) source(p templating.Position, secret bool) Source {
 	s := Source{Position: p}
 	if !secret {
-		s.Text = lineOf(e.written, p.Template, func() string { return e.Template(p.Template) }, p.Line)
+		s.Text = e.lineOf(e.written, p.Template, func() string { return e.Template(p.Template) }, p.Line)
 	}
 	if e.Definition != nil {
 		s.Library, s.File, s.FileLine = e.Definition(p.Template)
@@ -170,7 +173,9 @@ func (e *Explainer) Template(name string) string {
 		e.Spec.Files[name].Template, e.Spec.K8sResources[name].Template))
 }
 
-func lineOf(cache map[string][]string, name string, text func() string, number int) string {
+func (e *Explainer) lineOf(cache map[string][]string, name string, text func() string, number int) string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	if cache[name] == nil {
 		cache[name] = strings.Split(text(), "\n")
 	}
