@@ -50,7 +50,12 @@ func noTemplateError(t require.TestingT, err error) {
 func inputFor(t require.TestingT, objects []object, settings object) render.Input {
 	in, err := defaults()
 	require.NoError(t, err)
-	aliases := map[any]string{"Ingress": "ingresses", "IngressClass": "ingressclasses", "Service": "services", "EndpointSlice": "endpoints", "Secret": "secrets"}
+	aliases := map[any]string{
+		"Ingress": "ingresses", "IngressClass": "ingressclasses", "Service": "services", "EndpointSlice": "endpoints", "Secret": "secrets",
+		"GatewayClass": "gatewayclasses", "Gateway": "gateways", "ListenerSet": "listenersets", "HTTPRoute": "httproutes", "GRPCRoute": "grpcroutes",
+		"TLSRoute": "tlsroutes", "TCPRoute": "tcproutes", "ReferenceGrant": "referencegrants", "BackendTLSPolicy": "backendtlspolicies",
+		"Namespace": "namespaces", "ConfigMap": "cabundles",
+	}
 	byAlias := map[string][]*k8sstore.Object{}
 	for _, o := range objects {
 		data, err := json.Marshal(o)
