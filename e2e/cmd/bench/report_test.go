@@ -12,11 +12,11 @@ import (
 
 func TestReport(t *testing.T) {
 	r := &results{Settings: &settings{Routes: sizes{100, 5000}, FileRoutes: sizes{5000}, HAProxy: "3.4"}}
-	record := func(controller string, routes int, samples ...time.Duration) *row {
+	record := func(controller string, routes int, samplesMs ...int) *row {
 		row := r.add(controller, routes)
 		row.Changes[endpointChange] = &series{}
-		for _, sample := range samples {
-			row.Changes[endpointChange].add(sample * time.Millisecond)
+		for _, sample := range samplesMs {
+			row.Changes[endpointChange].add(time.Duration(sample) * time.Millisecond)
 		}
 		return row
 	}
