@@ -114,12 +114,13 @@ func (b tab) await(selector, pattern string) {
 	}, 40*time.Second, 30*time.Millisecond, selector)
 }
 
-// click clicks, with the mouse, at the end of the first text under selector.
+// click clicks, with the mouse, at the end of text in the first element under selector that has it.
 func (b tab) click(selector, text string) {
 	b.Helper()
 	at := evaluate[[2]float64](b, fmt.Sprintf(`{
 		const element = [...document.querySelectorAll(%[1]q)].find(e => e.textContent.includes(%[2]q));
 		element.scrollIntoView({block: "nearest"});
+		element.closest(".cm-scroller")?.scrollTo({left: 0});
 		const range = document.createRange(), nodes = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
 		let offset = element.textContent.indexOf(%[2]q) + %[2]q.length;
 		while (offset > nodes.nextNode().length) offset -= nodes.currentNode.length;

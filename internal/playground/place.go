@@ -46,6 +46,7 @@ func (b *build) placeOf(p templating.Position) place {
 			at.Line, at.Column = keyLine+p.Line, p.Column+len(body[first])-len(strings.TrimLeft(body[first], " "))
 		}
 	}
+	at.Label = fmt.Sprintf("%s:%d", file, at.Line)
 	return at
 }
 

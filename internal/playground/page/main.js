@@ -89,7 +89,8 @@ function explain(name, line) {
 }
 
 function showOutputs(outputs) {
-  const shown = outputs.filter((o, i) => i === 0 || o.secret || o.text.trim() !== "");
+  const rank = ({ name }) => (name === "haproxy.cfg" ? 0 : name.endsWith(".map") ? 1 : 2);
+  const shown = outputs.filter((o) => rank(o) === 0 || o.secret || o.text.trim() !== "").sort((a, b) => rank(a) - rank(b));
   const isFirst = output.current === undefined;
   output.keep((name) => shown.some((o) => o.name === name));
   for (const { name, text, secret, own } of shown) {

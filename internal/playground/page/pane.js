@@ -31,8 +31,8 @@ const readOnly = cm.EditorState.readOnly.of(true);
 const kinds = {
   input: [cm.yaml(), templateTags, cm.history(), cm.bracketMatching(), cm.keymap.of([...cm.historyKeymap, cm.indentWithTab])],
   bundled: [readOnly, templateTags],
-  output: [readOnly, haproxy],
-  plain: [readOnly],
+  output: [readOnly, cm.EditorView.lineWrapping, haproxy],
+  plain: [readOnly, cm.EditorView.lineWrapping],
 };
 
 export class Pane {
@@ -101,6 +101,7 @@ export class Pane {
     const { from } = this.#range(name, line, column);
     const effects = [target.set.of([line]), cm.EditorView.scrollIntoView(this.view.state.doc.lineAt(from).from, { y })];
     this.view.dispatch({ effects, selection: moveCursor ? { anchor: from } : undefined });
+    cm.forceParsing(this.view, this.view.state.doc.length); // or the colours would come late
   }
 
   unmark() {
