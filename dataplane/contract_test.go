@@ -110,6 +110,17 @@ var contract = map[string]func(t *testing.T, p *pod, a, b string){
 		p.apply(dataplane.ModeReload)
 	},
 
+	"gives up a reload that outlasts its time": func(t *testing.T, p *pod, a, _ string) {
+		p.frontend = "option forwardfor"
+		_, err := p.try(dataplane.Request{ReloadTimeout: time.Millisecond})
+		require.Error(t, err)
+		eventually(t, func() bool { // the master may still be busy with that reload
+			_, err = p.try(dataplane.Request{})
+			return err == nil
+		}, func() string { return fmt.Sprint(err) })
+		assert.Equal(t, a, p.get(t, "web.test", "/").from)
+		awaitFiles(t, p.Dir, p.bundle())
+	},
 	"falls back to a reload when a command fails": func(t *testing.T, p *pod, _, b string) {
 		p.Command("add server web/s1 127.0.0.1:1")
 		p.backends["web"] = []string{"server s1 " + b}

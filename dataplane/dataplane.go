@@ -73,6 +73,8 @@ type Request struct {
 	// ReloadInterval is the least time between two reloads. Within it, a change
 	// that needs one gives [ModeScheduled], and only its server changes are made.
 	ReloadInterval time.Duration
+	// ReloadTimeout, if set, bounds a reload. A transport's own bound holds too.
+	ReloadTimeout time.Duration
 	// Verify also compares the files and the live worker with what they should
 	// hold, and repairs them. It takes time proportional to the whole bundle.
 	Verify bool

@@ -20,10 +20,16 @@ type FleetOptions struct {
 	Concurrency int
 	// ReloadInterval is the least time between two reloads of one pod.
 	ReloadInterval time.Duration
+	// ReloadTimeout is as in [Request].
+	ReloadTimeout time.Duration
 	// DriftInterval is the time between drift checks of one pod; 0 means none.
 	DriftInterval time.Duration
 	// Timeout bounds one attempt on one pod; the default is two minutes.
 	Timeout time.Duration
+	// FirstTimeout, if set, also bounds an attempt on a pod that answered its
+	// last one. So a connection that hangs is soon given up, while a pod that
+	// is only slow has all of Timeout for the retry.
+	FirstTimeout time.Duration
 	// OnStatus is called after each attempt. Calls for one pod are in order,
 	// and calls for different pods are concurrent. It may call any method of
 	// the fleet but Wait and Close.

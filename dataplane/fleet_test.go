@@ -121,6 +121,19 @@ func TestFleetBoundsConcurrencyWithoutWaitingForTheDead(t *testing.T) {
 	})
 }
 
+func TestFleetGivesARetryMoreTime(t *testing.T) {
+	options := dataplane.FleetOptions{FirstTimeout: 30 * time.Second, Timeout: 2 * time.Minute}
+	inFleet(t, options, func(t *testing.T, fleet *dataplane.Fleet, deploy func(string)) {
+		slow := taking(time.Minute, dataplane.ModeReload)
+		fleet.Add("slow", slow)
+		deploy("1")
+		require.ErrorIs(t, fleet.Wait(t.Context()), context.DeadlineExceeded)
+		time.Sleep(2 * time.Minute)
+		assert.Equal(t, []string{"1@0s", "1@30.1s"}, slow.seen())
+		assert.True(t, fleet.Status()[0].Converged)
+	})
+}
+
 func TestFleetRetriesWithBackoffAndReports(t *testing.T) {
 	var reports []string
 	options := dataplane.FleetOptions{OnStatus: func(s dataplane.PodStatus) {

@@ -145,11 +145,15 @@ func (m *member) attempt(ctx context.Context, status PodStatus, verify bool) (*D
 
 func (m *member) apply(ctx context.Context, last PodStatus, target *Deployment, verify bool) (capabilities.Version, Result, error) {
 	options := m.fleet.options
-	ctx, cancel := context.WithTimeout(ctx, options.Timeout)
+	away, timeout := last.Err != nil && !isRefusal(last.Err), options.Timeout
+	if !away && options.FirstTimeout > 0 {
+		timeout = min(timeout, options.FirstTimeout)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	version := last.Version
 	// A pod that was away may have come back with another HAProxy.
-	if version.IsZero() || verify || last.Err != nil && !isRefusal(last.Err) {
+	if version.IsZero() || verify || away {
 		var err error
 		if version, err = m.transport.Version(ctx); err != nil {
 			return last.Version, Result{}, fmt.Errorf("asking for the HAProxy version: %w", err)
@@ -158,7 +162,9 @@ func (m *member) apply(ctx context.Context, last PodStatus, target *Deployment, 
 	if target == nil {
 		return version, Result{}, nil
 	}
-	result, err := m.transport.Apply(ctx, Request{Deployment: *target, ReloadInterval: options.ReloadInterval, Verify: verify})
+	result, err := m.transport.Apply(ctx, Request{
+		Deployment: *target, ReloadInterval: options.ReloadInterval, ReloadTimeout: options.ReloadTimeout, Verify: verify,
+	})
 	return version, result, err
 }
 

@@ -114,7 +114,8 @@ func (c *Client) Apply(ctx context.Context, request dataplane.Request) (dataplan
 
 func (c *Client) send(ctx context.Context, request dataplane.Request) (reply applyReply, err error) {
 	body := applyRequest{
-		Base: c.revision, Epoch: request.Epoch, ReloadIntervalMS: request.ReloadInterval.Milliseconds(), Verify: request.Verify,
+		Base: c.revision, Epoch: request.Epoch, Verify: request.Verify,
+		ReloadIntervalMS: request.ReloadInterval.Milliseconds(), ReloadTimeoutMS: request.ReloadTimeout.Milliseconds(),
 	}
 	if !request.CheckedBy.IsZero() {
 		body.CheckedBy = request.CheckedBy.String()

@@ -85,6 +85,7 @@ type applyRequest struct {
 	Epoch            int64  `json:"epoch"`
 	CheckedBy        string `json:"checkedBy,omitempty"`
 	ReloadIntervalMS int64  `json:"reloadIntervalMs,omitempty"`
+	ReloadTimeoutMS  int64  `json:"reloadTimeoutMs,omitempty"`
 	Verify           bool   `json:"verify,omitempty"`
 }
 

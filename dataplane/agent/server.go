@@ -124,6 +124,7 @@ func (s *server) apply(w http.ResponseWriter, r *http.Request) {
 	result, err := s.pod.Apply(r.Context(), dataplane.Request{
 		Deployment:     dataplane.Deployment{Bundle: next, Epoch: body.Epoch, CheckedBy: checkedBy},
 		ReloadInterval: max(time.Duration(body.ReloadIntervalMS)*time.Millisecond, s.options.MinReloadInterval),
+		ReloadTimeout:  time.Duration(body.ReloadTimeoutMS) * time.Millisecond,
 		Verify:         body.Verify,
 	})
 	s.metrics.observe(result, err)

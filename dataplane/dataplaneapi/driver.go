@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/dataplane"
@@ -219,10 +220,15 @@ func (d *driver) Check(ctx context.Context, deployment dataplane.Deployment) err
 	return c.restoreAfter(ctx, err, false)
 }
 
-func (d *driver) Reload(ctx context.Context, b bundle.Bundle) error {
-	c := (*Client)(d)
+func (d *driver) Reload(ctx context.Context, b bundle.Bundle, timeout time.Duration) error {
+	c, reloading := (*Client)(d), ctx
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		reloading, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
 	// force_reload answers with the outcome. A scheduled reload's ID cannot be trusted to.
-	if err := c.postConfig(ctx, b, "force_reload", nil); err != nil {
+	if err := c.postConfig(reloading, b, "force_reload", nil); err != nil {
 		return c.restoreAfter(ctx, refusal(err, dataplane.PhaseReload, b), true)
 	}
 	clear(c.retiring)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/dataplane"
@@ -58,8 +59,11 @@ func (d *driver) starts() bool {
 	return d.options.Supervise && (d.process == nil || d.process.exited())
 }
 
-func (d *driver) Reload(ctx context.Context, b bundle.Bundle) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), d.options.ReloadTimeout)
+func (d *driver) Reload(ctx context.Context, b bundle.Bundle, timeout time.Duration) error {
+	if timeout <= 0 || timeout > d.options.ReloadTimeout {
+		timeout = d.options.ReloadTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	d.disk.Lock()
 	defer d.disk.Unlock()

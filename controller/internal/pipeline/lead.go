@@ -16,8 +16,10 @@ import (
 func FleetOptions(spec *merge.Spec, bus *events.Bus) dataplane.FleetOptions {
 	return dataplane.FleetOptions{
 		ReloadInterval: spec.Dataplane.MinDeploymentInterval.Value(),
+		ReloadTimeout:  spec.Dataplane.ReloadVerificationTimeout.Value(),
 		DriftInterval:  spec.Dataplane.DriftPreventionInterval.Value(),
 		Timeout:        spec.Dataplane.SyncTimeout.Value(),
+		FirstTimeout:   spec.Dataplane.DeploymentTimeout.Value(),
 		OnStatus:       func(s dataplane.PodStatus) { bus.Publish(events.PodApplied{PodStatus: s}) },
 	}
 }

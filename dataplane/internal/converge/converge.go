@@ -33,8 +33,8 @@ type Driver interface {
 	// Check makes sure that a reload with the deployment will succeed.
 	Check(ctx context.Context, d dataplane.Deployment) error
 	// Reload loads a checked bundle. If HAProxy refuses it, the files are as
-	// they were and the error is a ValidationError.
-	Reload(ctx context.Context, b bundle.Bundle) error
+	// they were and the error is a ValidationError. A timeout of 0 is none.
+	Reload(ctx context.Context, b bundle.Bundle, timeout time.Duration) error
 }
 
 // An OpError is the failure of a runtime operation.
@@ -67,6 +67,8 @@ type Machine struct {
 	epoch      int64
 	epochHeard time.Time
 	lastReload time.Time
+	// reloadTimeout is that of the last request.
+	reloadTimeout time.Duration
 	// wary is set from a refusal until a check passes. Meanwhile runtime
 	// changes are checked first, for undoing one costs a reload.
 	wary    bool
@@ -89,6 +91,7 @@ func (m *Machine) Fence(epoch int64) (changed bool, err error) {
 
 // Apply makes the worker serve the request's bundle, and adds to result.
 func (m *Machine) Apply(ctx context.Context, request dataplane.Request, result *dataplane.Result) error {
+	m.reloadTimeout = request.ReloadTimeout
 	err := m.apply(ctx, request, result)
 	if _, refused := errors.AsType[*dataplane.ValidationError](err); refused {
 		result.Mode = dataplane.ModeRejected
@@ -212,7 +215,7 @@ func (m *Machine) Reload(ctx context.Context, d dataplane.Deployment, result *da
 	if err := m.check(ctx, d); err != nil {
 		return err
 	}
-	err := m.Driver.Reload(ctx, d.Bundle)
+	err := m.Driver.Reload(ctx, d.Bundle, m.reloadTimeout)
 	refusal, refused := errors.AsType[*dataplane.ValidationError](err)
 	switch {
 	case err == nil:
