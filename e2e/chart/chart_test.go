@@ -170,6 +170,11 @@ func TestVariantsInstall(t *testing.T) {
 	}
 }
 
+func TestDataPlaneAPIKeepsSecretsAmongTheGeneralFiles(t *testing.T) {
+	config := render(t, `haproxy: {transport: dataplane-api}`)["HAProxyTemplateConfig/platen-config"]
+	assert.Contains(t, string(config), `"secretsDir":"/etc/haproxy/general"`)
+}
+
 func TestBadValues(t *testing.T) {
 	for values, want := range map[string]string{
 		`haproxy: {replicas: 3}`:                                              "replicas",

@@ -65,7 +65,7 @@ starts first and writes a first configuration, and it stops last.
     - -euc
     - |
       umask 077
-      mkdir -p maps ssl general secrets
+      mkdir -p maps ssl general
       test -e haproxy.cfg || cat > haproxy.cfg <<'END'
       frontend status
         mode http

@@ -49,11 +49,16 @@ spec:
   {{- end }}
 {{- end }}
 
+{{- $dataplane := dict "port" $haproxy.ports.dataplane }}
+{{- if eq $haproxy.transport "dataplane-api" }}
+  {{- /* That API has no folder for secret files. */}}
+  {{- $_ := set $dataplane "secretsDir" "/etc/haproxy/general" }}
+{{- end }}
 {{- $spec := mustMergeOverwrite (dict
   "podSelector" (dict "matchLabels" $selector)
   "credentialsSecretRef" (dict "name" (include "platen.credentialsSecret" .))
   "controller" (dict "leaderElection" (dict "leaseName" (include "platen.fullname" .)))
-  "dataplane" (dict "port" $haproxy.ports.dataplane)
+  "dataplane" $dataplane
   "templatingSettings" (dict "extraContext" $context)
 ) (omit $own "watchedResources") }}
 {{- $watches := dict }}
