@@ -194,9 +194,10 @@ var nginxAccessScenarios = map[string]scenario{
 		cert, key := haproxytest.Certificate(s.t, "gate")
 		s.service("gate", serve(s.t, http.HandlerFunc(gatekeeper)))
 		s.ingress(nginx("auth-url", "http://gate."+s.ns+".svc.cluster.local/auth"), prefix("/service", "a"))
+		s.ingress(nginx("auth-url", "http://gate."+s.ns+".svc$request_uri"), prefix("/uri", "a"))
 		s.ingress(nginx("auth-url", fmt.Sprint("https://gate.loopback.test:", serveTLS(s.t, cert, key, http.HandlerFunc(gatekeeper)).Port())), prefix("/dns", "a"))
 		return func() {
-			for _, path := range []string{"/service", "/dns"} {
+			for _, path := range []string{"/service", "/uri", "/dns"} {
 				s.get(path).gets(401)
 				s.get(path).session("good").reaches("a")
 			}
