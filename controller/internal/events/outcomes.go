@@ -25,6 +25,8 @@ type Dispatched struct {
 	Render
 	// DeploymentID is the name under which pods report the output's bundle.
 	DeploymentID string
+	// Failing says that the changes of the last [RenderFailed] still wait.
+	Failing bool
 }
 
 // Deployed says that every pod has either taken a render or failed to.
@@ -43,7 +45,8 @@ type RenderFailed struct {
 	Cause
 	// Err is safe to publish.
 	Err error
-	// LastGood stays in force. Its Output is nil if there has never been one.
+	// LastGood stays in force. Its Output is nil if there has never been one, or
+	// if other changes have come into force since the failure began.
 	LastGood Render
 	// Invalid is the output that was refused, if the templates gave one.
 	Invalid *bundle.Bundle

@@ -109,7 +109,7 @@ func (l *loop) announce() {
 		return
 	}
 	r := l.current
-	l.cfg.Bus.Publish(events.Dispatched{Cause: r.cause, Render: r.render(), DeploymentID: r.deployment.ID})
+	l.cfg.Bus.Publish(events.Dispatched{Cause: r.cause, Render: r.render(), DeploymentID: r.deployment.ID, Failing: l.bypassed})
 	l.reviewFleet() // the pods may have the bundle already
 }
 

@@ -49,6 +49,8 @@ type loop struct {
 	stalled shelf // until resume fires
 	resume  <-chan time.Time
 	backoff time.Duration
+	// bypassed says that other changes have come into force despite the failure.
+	bypassed bool
 
 	// Before the first revision: what the held changes fall back to, and what the
 	// previous pipeline left.

@@ -235,7 +235,12 @@ func TestCriticalSourceThatIsDownPausesOnlyWhatNeedsIt(t *testing.T) {
 	assert.Empty(t, h.held())
 	assert.False(t, h.everServed("backend a"))
 
+	// The failure stays on show, but is no longer a reason to call every object stale.
+	await(h, func(d events.Dispatched) bool { return d.Failing })
+	await(h, func(f events.RenderFailed) bool { return f.LastGood.Output == nil })
+
 	set("retries 1")
+	assert.False(t, await(h, func(d events.Dispatched) bool { return strings.Contains(d.Output.Config.String(), "retries 1") }).Failing)
 	h.awaitServing("retries 1")
 }
 

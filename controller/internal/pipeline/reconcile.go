@@ -194,7 +194,7 @@ func (l *loop) accept(r *revision, changes []change, plan dataplane.Plan, checke
 	if plan.NeedsCheck || plan.Mode == dataplane.ModeNone && len(changes) > 0 {
 		l.scheduleRetry() // anything but a move of servers may have mended a held object
 	}
-	if len(l.stalled) == 0 {
+	if l.bypassed = len(l.stalled) > 0; !l.bypassed {
 		l.failure, l.resume, l.backoff = nil, nil, 0
 	}
 	l.reportReconciled(r.cause, events.Reconciled{Mode: plan.Mode, Warnings: r.warningTexts()})
@@ -235,7 +235,10 @@ func (l *loop) stall(p proposal, r *revision, err error) {
 		l.gateFailed(err)
 	}
 	if l.leading() {
-		failed := events.RenderFailed{Cause: p.cause, Err: err, LastGood: l.current.render()}
+		failed := events.RenderFailed{Cause: p.cause, Err: err}
+		if !l.bypassed { // or each retry would flip every object's status, and the next change flip it back
+			failed.LastGood = l.current.render()
+		}
 		if r.output != nil && isRefusal(err) {
 			failed.Invalid = &r.output.Bundle
 		}

@@ -105,7 +105,7 @@ func (l *Leader) warn(reason, url string, err error) {
 func (l *Leader) handle(event events.Event, s *Setting) {
 	switch e := event.(type) {
 	case events.Dispatched:
-		l.dispatched(e.Render, s)
+		l.dispatched(e, s)
 	case events.Deployed:
 		l.settled = e
 		l.show(e.Render, phaseOf(e), s)
@@ -129,7 +129,8 @@ func (l *Leader) handle(event events.Event, s *Setting) {
 	}
 }
 
-func (l *Leader) dispatched(r events.Render, s *Setting) {
+func (l *Leader) dispatched(e events.Dispatched, s *Setting) {
+	r := e.Render
 	if r.Output == l.settled.Output { // a failure has passed, and the pods never left this output
 		l.show(r, phaseOf(l.settled), s)
 	} else {
@@ -138,11 +139,14 @@ func (l *Leader) dispatched(r events.Render, s *Setting) {
 		}
 		l.awaited, l.settled = r, events.Deployed{}
 	}
-	l.events.Hold("failure", nil)
+	if !e.Failing {
+		l.events.Hold("failure", nil)
+		l.updateOutput(s, func(o *OutputState) { o.Failure = nil })
+	}
 	l.events.Hold("templates", r.Output.Events)
 	l.objects.Show(s.Owner, r.Output.Resources, s.Spec.Dataplane.DriftPreventionInterval.Value())
 	pods := s.Pods()
-	l.updateOutput(s, func(o *OutputState) { o.Bundle, o.Failure, o.Pods = new(r.Output.Bundle), nil, pods })
+	l.updateOutput(s, func(o *OutputState) { o.Bundle, o.Pods = new(r.Output.Bundle), pods })
 }
 
 func phaseOf(e events.Deployed) statuspatch.Phase {
