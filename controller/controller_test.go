@@ -3,15 +3,22 @@ package controller
 import (
 	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/platen-ingress/platen/controller/internal/validator/validatortest"
+	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/dataplane/dataplaneapi"
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/dataplaneapitest"
 	"github.com/platen-ingress/platen/internal/haproxytest"
 	"github.com/platen-ingress/platen/internal/inspect"
 	"github.com/platen-ingress/platen/internal/kube"
@@ -238,6 +245,77 @@ func TestTheFleetDecidesTheStatusAndTheVersion(t *testing.T) {
 	s.startAgent()
 	s.serves("/a", "one")
 	s.await(notices, "note", "status.state", "^deployed$")
+}
+
+func TestAFailingRenderShowsUntilItPasses(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	sidecar := validatortest.Start(t, func(string) string { return validatortest.Valid })
+	notices := s.addNotice()
+	s.apply(library)
+	s.apply(config + "  validators: [{name: sidecar, socketPath: " + sidecar.Socket + ", files: [haproxy.cfg]}]\n")
+	s.run("first", "")
+	s.await(notices, "note", "status.state", "^deployed$")
+
+	sidecar.Stop()
+	s.apply(page, "name", "a", "text", "one")
+	s.await(notices, "note", "status.state", "^stale$")
+	s.until(s.events, "HAProxyTemplateConfig pages RenderFailed .*sidecar")
+	s.await(api.Cfgs, "pages-haproxycfg-invalid", "status.validationError", "sidecar")
+
+	sidecar.Resume()
+	s.serves("/a", "one")
+	s.await(notices, "note", "status.state", "^deployed$")
+	s.await(api.Cfgs, "pages-haproxycfg-invalid", "status", "^absent$")
+}
+
+func TestBadFetchedContentGivesEvents(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	var body atomic.Value
+	body.Store("http-request return status 200 content-type text/plain string good if { path /fetched }")
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body.Load()) }))
+	t.Cleanup(origin.Close)
+	s.apply(library)
+	s.apply(strings.Replace(config, "  templateSnippets:\n", `  templateSnippets:
+    rule-fetched:
+      template: |
+        {% line, _ := http.Fetch("`+origin.URL+`/rule?token=hunter2", map[string]any{"interval": "100ms"}) %}
+          {{ line }}
+`, 1))
+	p := s.run("first", "")
+	s.serves("/fetched", "good")
+
+	body.Store("no-such-keyword")
+	s.until(s.events, "HAProxyTemplateConfig pages HTTPContentRejected "+origin.URL+"/rule.*no-such-keyword")
+	body.Store("bind unix@missing/x.sock") // only a reload can tell
+	s.until(s.events, "HAProxyTemplateConfig pages HTTPContentRevoked "+origin.URL+"/rule")
+	s.apply(page, "name", "a", "text", "one")
+	s.serves("/a", "one")
+	assert.Equal(t, "200 good", s.fetch("/fetched"))
+	assert.NotContains(t, s.events()+p.logged(), "hunter2")
+}
+
+func TestTheDataPlaneAPIInPlaceOfTheAgent(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.stopAgent()
+	address := dataplaneapitest.Start(t, s.binary, s.haproxy, dataplaneapitest.Options{
+		Credentials: func() (string, string) { return "admin", "first-password" },
+	})
+	_, s.vars["agentPort"], _ = strings.Cut(address, ":")
+	s.connect = func(address string, credentials func() (string, string)) (dataplane.Transport, error) {
+		return dataplaneapi.NewClient(dataplaneapi.Options{Address: address, Credentials: credentials}), nil
+	}
+	s.install()
+
+	// The server knows only the old password, and the config is not what it was.
+	s.apply(secret, "password", "second-password")
+	s.apply(library, "greeting", "again")
+	s.serves("/", "again")
+	s.apply(page, "name", "a", "text", "one")
+	s.serves("/a", "one")
+	s.await(api.Cfgs, "pages-haproxycfg", "status.deployedToPods.0.mode", "^runtime$")
 }
 
 func TestTheElectionFollowsTheConfig(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/controller/internal/roster"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/dataplane/agent"
 	"github.com/platen-ingress/platen/internal/api"
@@ -120,6 +121,7 @@ spec:
           {% statusPatch(n.metadata.namespace, n.metadata.name, resources.notices.APIVersion(), "Notice", map[string]any{
                "rendered": map[string]any{"state": "rendered"},
                "deployed": map[string]any{"state": "deployed"},
+               "renderFailed": map[string]any{"state": "stale"},
                "deployFailed": map[string]any{"state": "failed"}}) %}
           {% recordEvent(n, "Noticed", n.spec.text) %}
         {% end %}
@@ -184,12 +186,16 @@ type scene struct {
 	checker   haproxytest.Binary // the controller's
 	haproxy   *haproxytest.HAProxy
 	stopAgent func()
+	connect   roster.Connect
 }
 
 func newScene(t *testing.T) *scene {
 	kubetest.Require(t, serverErr)
 	s := &scene{T: t, namespace: fmt.Sprint("scene-", scenes.Add(1)), binary: haproxytest.Newest(t)}
 	s.checker = s.binary
+	s.connect = func(address string, credentials func() (string, string)) (dataplane.Transport, error) {
+		return agent.NewClient(agent.ClientOptions{Address: address, Credentials: credentials}), nil
+	}
 	s.vars = map[string]string{
 		"namespace": s.namespace, "revision": "r1", "greeting": "hello", "store": "full", "password": "first-password",
 		"httpPort": fmt.Sprint(haproxytest.Port(t)), "agentPort": fmt.Sprint(haproxytest.Port(t)),
@@ -349,10 +355,7 @@ func (s *scene) run(identity, logLevel string) *process {
 	p.stop = start(context.Background(), func(ctx context.Context) {
 		assert.NoError(s, Run(ctx, Options{
 			Cluster: server.Config(), Namespace: s.namespace, ConfigName: "pages", SecretName: "credentials", Identity: identity,
-			HAProxy: s.checker.Path, DebugAddress: p.address, Log: p, LogLevel: logLevel,
-			Connect: func(address string, credentials func() (string, string)) (dataplane.Transport, error) {
-				return agent.NewClient(agent.ClientOptions{Address: address, Credentials: credentials}), nil
-			},
+			HAProxy: s.checker.Path, DebugAddress: p.address, Log: p, LogLevel: logLevel, Connect: s.connect,
 		}))
 	})
 	s.Cleanup(func() {

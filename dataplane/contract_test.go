@@ -15,6 +15,7 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/dataplane/dataplaneapi"
+	"github.com/platen-ingress/platen/internal/dataplaneapitest"
 	"github.com/platen-ingress/platen/internal/haproxytest"
 )
 
@@ -221,11 +222,10 @@ func TestContract(t *testing.T) {
 
 func TestDataPlaneAPIReloadsForWhatItCannotDo(t *testing.T) {
 	t.Parallel()
-	var server *standIn
+	var address string
 	p := newPod(t, haproxytest.Newest(t), func(t *testing.T, binary haproxytest.Binary, h *haproxytest.HAProxy) dataplane.Transport {
-		server = startStandIn(t, binary, h)
-		server.apiVersion = "v3.0.9 1a2b3c"
-		return dataplaneapi.NewClient(dataplaneapi.Options{Address: server.address, Credentials: credentials})
+		address = dataplaneapitest.Start(t, binary, h, dataplaneapitest.Options{Credentials: credentials, CertFolder: "certs", Version: "v3.0.9 1a2b3c"})
+		return dataplaneapi.NewClient(dataplaneapi.Options{Address: address, Credentials: credentials})
 	})
 	a := echo(t)
 	p.route("web", a)
@@ -249,7 +249,7 @@ func TestDataPlaneAPIReloadsForWhatItCannotDo(t *testing.T) {
 	left, _ := filepath.Glob(filepath.Join(p.Dir, "general", "*"))
 	assert.Equal(t, []string{filepath.Join(p.Dir, "general/list.txt")}, left)
 
-	stranger := dataplaneapi.NewClient(dataplaneapi.Options{Address: server.address})
+	stranger := dataplaneapi.NewClient(dataplaneapi.Options{Address: address})
 	defer stranger.Close()
 	_, err := stranger.Version(t.Context())
 	assert.ErrorIs(t, err, dataplane.ErrUnauthorized)

@@ -15,6 +15,7 @@ import (
 	"github.com/platen-ingress/platen/dataplane/agent"
 	"github.com/platen-ingress/platen/dataplane/dataplaneapi"
 	"github.com/platen-ingress/platen/dataplane/local"
+	"github.com/platen-ingress/platen/internal/dataplaneapitest"
 	"github.com/platen-ingress/platen/internal/haproxytest"
 )
 
@@ -61,7 +62,8 @@ func awaitListener(t testing.TB, address string) {
 }
 
 func connectAPI(t *testing.T, binary haproxytest.Binary, h *haproxytest.HAProxy) dataplane.Transport {
-	return dataplaneapi.NewClient(dataplaneapi.Options{Address: startStandIn(t, binary, h).address, Credentials: credentials})
+	address := dataplaneapitest.Start(t, binary, h, dataplaneapitest.Options{Credentials: credentials, CertFolder: "certs"})
+	return dataplaneapi.NewClient(dataplaneapi.Options{Address: address, Credentials: credentials})
 }
 
 // A pod is a site, a real HAProxy and a transport between them.
@@ -150,7 +152,7 @@ func awaitFiles(t *testing.T, dir string, b bundle.Bundle) {
 	eventually(t, func() bool {
 		for _, f := range append([]bundle.File{{Path: "haproxy.cfg", Content: b.Config}}, b.Files...) {
 			data, err := os.ReadFile(filepath.Join(dir, f.Path))
-			if differs = f.Path; err != nil || strings.TrimPrefix(string(data), standInBanner) != f.Content.String() {
+			if differs = f.Path; err != nil || strings.TrimPrefix(string(data), dataplaneapitest.Banner) != f.Content.String() {
 				return false
 			}
 		}

@@ -6,6 +6,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/dataplane/agent"
+	"github.com/platen-ingress/platen/dataplane/dataplaneapi"
 	"github.com/platen-ingress/platen/internal/api"
 )
 
@@ -34,6 +37,14 @@ func TestControllerFlagsBeatTheEnvironment(t *testing.T) {
 	_, stderr, status = runPlaten(t, "", "controller", "--metrics-port", "0", "--kubeconfig", "no-such-file")
 	assert.Equal(t, 1, status)
 	assert.Contains(t, stderr, "no-such-file")
+}
+
+func TestTransportPicksTheClient(t *testing.T) {
+	for name, want := range map[string]dataplane.Transport{"agent": new(agent.Client), "dataplane-api": new(dataplaneapi.Client)} {
+		transport, err := (&controllerFlags{transport: name}).connect("127.0.0.1:5555", nil)
+		assert.NoError(t, err)
+		assert.IsType(t, want, transport)
+	}
 }
 
 func TestCRDs(t *testing.T) {

@@ -1,6 +1,8 @@
-package dataplane_test
+// Package dataplaneapitest runs a stand-in for the HAProxy Data Plane API inside a test.
+package dataplaneapitest
 
 import (
+	"cmp"
 	"crypto/md5"
 	"encoding/json"
 	"errors"
@@ -25,17 +27,28 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/platen-ingress/platen/dataplane/internal/socket"
 	"github.com/platen-ingress/platen/internal/haproxytest"
 )
 
 const (
-	// apiDescription is kept beside the repository, under its own licence.
+	// apiDescription is kept beside the repository, under its own licence. The
+	// path is from a package at the top of the repository.
 	apiDescription = "../../shared/data/dataplane-v3.4-subset.openapi.json"
-	standInBanner  = "# _version=1\n# Dataplaneapi managed File\n"
+	// Banner is what the server puts before the configuration that it is given.
+	Banner = "# _version=1\n# Dataplaneapi managed File\n"
 )
 
 var loadDescription = sync.OnceValues(func() (*openapi3.T, error) { return openapi3.NewLoader().LoadFromFile(apiDescription) })
+
+// Options configure a stand-in.
+type Options struct {
+	// Credentials gives the only user name and password that it accepts.
+	Credentials func() (user, password string)
+	// Version is the API's own; the default is 3.4.
+	Version string
+	// CertFolder is where it keeps certificates; the default is ssl.
+	CertFolder string
+}
 
 // A standIn plays the Data Plane API in front of a real HAProxy, with the
 // quirks that the real one's source shows. Every request must agree with the
@@ -44,11 +57,9 @@ type standIn struct {
 	t       *testing.T
 	h       *haproxytest.HAProxy
 	binary  haproxytest.Binary
-	master  socket.Master
-	address string
+	options Options
 
-	mu         sync.Mutex
-	apiVersion string
+	mu sync.Mutex
 	// reloaded is haproxy.cfg as of the last reload that succeeded.
 	reloaded []byte
 }
@@ -56,16 +67,16 @@ type standIn struct {
 // A handler returns a status and a body, which is a message if the status is an error.
 type handler func(w http.ResponseWriter, r *http.Request) (int, any)
 
-func startStandIn(t *testing.T, binary haproxytest.Binary, h *haproxytest.HAProxy) *standIn {
+// Start manages h until the test ends, and returns the address that it listens on.
+func Start(t *testing.T, binary haproxytest.Binary, h *haproxytest.HAProxy, options Options) (address string) {
 	if _, err := os.Stat(apiDescription); errors.Is(err, fs.ErrNotExist) && os.Getenv("CI") == "" {
 		t.Skipf("the Data Plane API's OpenAPI description is not at %s", apiDescription)
 	}
 	description, err := loadDescription()
 	require.NoError(t, err)
-	s := &standIn{
-		t: t, h: h, binary: binary, master: socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket)),
-		apiVersion: "v3.4.0 8c7bce50", reloaded: []byte(idleConfig),
-	}
+	s := &standIn{t: t, h: h, binary: binary, options: options}
+	s.reloaded, err = os.ReadFile(filepath.Join(h.Dir, "haproxy.cfg"))
+	require.NoError(t, err)
 	mux := http.NewServeMux()
 	for pattern, handle := range s.handlers() {
 		method, route, _ := strings.Cut(pattern, " ")
@@ -85,8 +96,7 @@ func startStandIn(t *testing.T, binary haproxytest.Binary, h *haproxytest.HAProx
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	s.address = server.Listener.Addr().String()
-	return s
+	return server.Listener.Addr().String()
 }
 
 func (s *standIn) checked(route *routers.Route, handle handler) http.Handler {
@@ -108,7 +118,7 @@ func (s *standIn) checked(route *routers.Route, handle handler) http.Handler {
 			assert.NotEqual(s.t, "force_sync", name, "it would sort the file")
 		}
 		status, body := http.StatusUnauthorized, any("invalid credentials")
-		wantUser, wantPassword := credentials()
+		wantUser, wantPassword := s.options.Credentials()
 		if user, password, _ := r.BasicAuth(); user == wantUser && password == wantPassword {
 			status, body = handle(w, r)
 		}
@@ -120,9 +130,9 @@ func (s *standIn) checked(route *routers.Route, handle handler) http.Handler {
 		}
 		w.WriteHeader(status)
 		if raw, ok := body.([]byte); ok {
-			w.Write(raw)
+			_, _ = w.Write(raw)
 		} else if body != nil {
-			json.NewEncoder(w).Encode(body)
+			_ = json.NewEncoder(w).Encode(body)
 		}
 	})
 }
@@ -130,14 +140,10 @@ func (s *standIn) checked(route *routers.Route, handle handler) http.Handler {
 func (s *standIn) handlers() map[string]handler {
 	handlers := map[string]handler{
 		"GET /info": func(http.ResponseWriter, *http.Request) (int, any) {
-			return http.StatusOK, map[string]any{"api": map[string]string{"version": s.apiVersion}}
+			return http.StatusOK, map[string]any{"api": map[string]string{"version": cmp.Or(s.options.Version, "v3.4.0 8c7bce50")}}
 		},
-		"GET /runtime/info": func(_ http.ResponseWriter, r *http.Request) (int, any) {
-			worker, err := s.master.Worker(r.Context())
-			if err != nil {
-				return http.StatusInternalServerError, err.Error()
-			}
-			return http.StatusOK, map[string]any{"info": map[string]string{"version": worker.Version.String() + "-1"}}
+		"GET /runtime/info": func(http.ResponseWriter, *http.Request) (int, any) {
+			return http.StatusOK, map[string]any{"info": map[string]string{"version": s.binary.Version.String() + "-1"}}
 		},
 		"GET /configuration/raw":  func(w http.ResponseWriter, _ *http.Request) (int, any) { return http.StatusOK, s.config(w) },
 		"POST /configuration/raw": s.postConfig,
@@ -153,10 +159,10 @@ func (s *standIn) handlers() map[string]handler {
 		"PUT /runtime/ssl_certs/{name}":                         s.putPEM("ssl cert"),
 		"PUT /runtime/ssl_ca_files/{name}":                      s.putPEM("ssl ca-file"),
 	}
-	for storage, folder := range map[string]string{"maps": "maps", "ssl_certificates": "certs", "general": "general"} {
+	for storage, folder := range map[string]string{"maps": "maps", "ssl_certificates": cmp.Or(s.options.CertFolder, "ssl"), "general": "general"} {
 		require.NoError(s.t, os.MkdirAll(filepath.Join(s.h.Dir, folder), 0o700))
 		for _, pattern := range []string{"GET %s", "POST %s", "GET %s/{name}", "PUT %s/{name}", "DELETE %s/{name}"} {
-			handlers[fmt.Sprintf(pattern, "/storage/"+storage)] = s.storage(filepath.Join(s.h.Dir, folder))
+			handlers[fmt.Sprintf(pattern, "/storage/"+storage)] = s.storage(filepath.Join(s.h.Dir, folder), storage == "ssl_certificates")
 		}
 	}
 	return handlers
@@ -172,7 +178,7 @@ func (s *standIn) postConfig(w http.ResponseWriter, r *http.Request) (int, any) 
 	flag := func(name string) bool { return r.URL.Query().Get(name) == "true" }
 	assert.True(s.t, flag("skip_version"))
 	text, _ := io.ReadAll(r.Body)
-	os.WriteFile(filepath.Join(s.h.Dir, "candidate.cfg"), text, 0o600)
+	assert.NoError(s.t, os.WriteFile(filepath.Join(s.h.Dir, "candidate.cfg"), text, 0o600))
 	check := exec.CommandContext(r.Context(), s.binary.Path, "-c", "-f", "candidate.cfg")
 	check.Dir = s.h.Dir
 	if out, err := check.CombinedOutput(); err != nil {
@@ -182,11 +188,11 @@ func (s *standIn) postConfig(w http.ResponseWriter, r *http.Request) (int, any) 
 		return http.StatusAccepted, s.config(w)
 	}
 	file := filepath.Join(s.h.Dir, "haproxy.cfg")
-	os.WriteFile(file, append([]byte(standInBanner), text...), 0o600)
+	assert.NoError(s.t, os.WriteFile(file, append([]byte(Banner), text...), 0o600))
 	if !flag("skip_reload") {
 		assert.True(s.t, flag("force_reload"), "the client scheduled a reload")
-		if _, err := s.master.Reload(r.Context()); err != nil {
-			os.WriteFile(file, s.reloaded, 0o600)
+		if err := s.h.Reload(); err != nil {
+			assert.NoError(s.t, os.WriteFile(file, s.reloaded, 0o600))
 			return http.StatusBadRequest, err.Error()
 		}
 		s.reloaded = s.config(w)
@@ -220,11 +226,10 @@ func content(r *http.Request) (name string, data []byte) {
 	return "", data
 }
 
-func (s *standIn) storage(folder string) handler {
+func (s *standIn) storage(folder string, certs bool) handler {
 	describe := func(name string) map[string]string {
 		return map[string]string{"storage_name": name, "file": filepath.Join(folder, name)}
 	}
-	certs := filepath.Base(folder) == "certs"
 	return func(_ http.ResponseWriter, r *http.Request) (int, any) {
 		uploaded, data := content(r)
 		name := r.PathValue("name")
@@ -248,15 +253,15 @@ func (s *standIn) storage(folder string) handler {
 		case r.Method == http.MethodPost && missing == nil:
 			return http.StatusConflict, "already exists"
 		case r.Method == http.MethodPost:
-			os.WriteFile(file, data, 0o600)
+			assert.NoError(s.t, os.WriteFile(file, data, 0o600))
 			return http.StatusCreated, describe(name)
 		case missing != nil:
 			return http.StatusNotFound, "no such file"
 		case r.Method == http.MethodDelete:
-			os.Remove(file)
+			assert.NoError(s.t, os.Remove(file))
 			return http.StatusNoContent, nil
 		case r.Method == http.MethodPut:
-			os.WriteFile(file, data, 0o600)
+			assert.NoError(s.t, os.WriteFile(file, data, 0o600))
 		}
 		switch {
 		case certs:
@@ -281,7 +286,7 @@ func (s *standIn) run(command, success string, status int) (int, any) {
 }
 
 func fields(r *http.Request) (body map[string]any) {
-	json.NewDecoder(r.Body).Decode(&body)
+	_ = json.NewDecoder(r.Body).Decode(&body)
 	return body
 }
 

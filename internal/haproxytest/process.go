@@ -3,11 +3,13 @@ package haproxytest
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -122,6 +124,28 @@ func (h *HAProxy) send(command string) (string, error) {
 	_ = conn.CloseWrite()
 	rest, err := io.ReadAll(reader)
 	return strings.TrimSpace(first + string(rest)), err
+}
+
+var masterLine = regexp.MustCompile(`(?m)^\d+\s+master\s+(\d+) \[failed: (\d+)\]`)
+
+// Reload has the master load the files again, and waits for the outcome. Like
+// Ask, it may be called from any goroutine.
+func (h *HAProxy) Reload() error {
+	before := masterLine.FindStringSubmatch(h.Ask("show proc"))
+	if before == nil {
+		return errors.New("the HAProxy master does not answer")
+	}
+	log := h.Ask("reload") // 2.6 says nothing, so only the counters can tell how it went
+	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); <-time.After(10 * time.Millisecond) {
+		switch now := masterLine.FindStringSubmatch(h.Ask("show proc")); {
+		case now == nil || now[1] == before[1]:
+		case now[2] != "0":
+			return errors.New("HAProxy could not reload: " + log)
+		case strings.Contains(h.Ask("@1 show info"), "Stopping: 0"):
+			return nil
+		}
+	}
+	return errors.New("HAProxy does not finish its reload")
 }
 
 // Log returns what HAProxy has printed so far.
