@@ -1,4 +1,4 @@
-.PHONY: e2e rig bench chart screenshots
+.PHONY: e2e conformance rig bench chart screenshots
 
 e2e: ## Run the chart's tests and the scenarios on the rig; RUN=pattern picks some
 	@scripts/get.sh haproxy-versions kubernetes
@@ -8,6 +8,11 @@ screenshots: ## Drive the playground in Chromium, and save what it sees in bin/s
 	@scripts/get.sh haproxy chromium
 	@mkdir -p bin/screenshots
 	cd e2e && go test -count=1 ./playground -screenshots $(CURDIR)/bin/screenshots
+
+conformance: ## Run the Gateway API's conformance suite, and write its report to docs/; TEST=name runs one test
+	@scripts/get.sh haproxy-versions kubernetes
+	cd e2e && go test ./conformance -count=1 -timeout 40m -v -parallel 8 -full \
+		$(if $(TEST),-run-test $(TEST),-report-output $(CURDIR)/docs/conformance-report.yaml)
 
 rig: ## Open a shell beside a private cluster, with kubectl, helm and platen
 	@scripts/get.sh haproxy-versions kubernetes

@@ -16,19 +16,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
 // A Client reaches the few API groups that the rig and its tests use. It
 // compiles in a fraction of the full clientset's time.
 type Client struct {
-	Core, Apps, Coordination, Discovery, Networking rest.Interface
+	Core, Apps, Coordination, Discovery, Networking, Gateway rest.Interface
 }
 
 // NewClient returns a client with the given credentials.
 func NewClient(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
 	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, authenticationv1.AddToScheme,
-		coordinationv1.AddToScheme, discoveryv1.AddToScheme, networkingv1.AddToScheme)
+		coordinationv1.AddToScheme, discoveryv1.AddToScheme, networkingv1.AddToScheme, gatewayv1.Install)
 	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -39,6 +40,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 		coordinationv1.SchemeGroupVersion: &c.Coordination,
 		discoveryv1.SchemeGroupVersion:    &c.Discovery,
 		networkingv1.SchemeGroupVersion:   &c.Networking,
+		gatewayv1.SchemeGroupVersion:      &c.Gateway,
 	} {
 		config := rest.CopyConfig(config)
 		config.GroupVersion, config.APIPath = &version, "/apis"

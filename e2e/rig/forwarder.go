@@ -3,9 +3,9 @@ package rig
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"net"
+	"net/netip"
 	"strconv"
 	"sync"
 	"time"
@@ -55,7 +55,7 @@ func (f *forwarder) run(ctx context.Context) {
 			wanted = f.frontends(service)
 		}
 		f.listen(ctx, service.Namespace+"/"+service.Name, wanted)
-		if !gone && service.Spec.Type == corev1.ServiceTypeLoadBalancer && len(service.Status.LoadBalancer.Ingress) == 0 {
+		if !gone && service.Spec.Type == corev1.ServiceTypeLoadBalancer && announced(service) != f.balancer(service) {
 			f.announce(ctx, service)
 		}
 	})
@@ -84,17 +84,31 @@ func (f *forwarder) frontends(service *corev1.Service) map[frontend]bool {
 	return wanted
 }
 
-// balancer returns the address that a Service asks for, or else one of its own.
+// balancer returns the address that a Service asks for, or else one of its own. Like a
+// cloud, it gives none to a Service that asks for an address outside its range.
 func (f *forwarder) balancer(service *corev1.Service) string {
+	if asked, err := netip.ParseAddr(service.Spec.LoadBalancerIP); err == nil && !netip.MustParsePrefix(balancerRange).Contains(asked) {
+		return ""
+	}
 	if f.balancers[service.UID] == "" {
 		f.balancers[service.UID] = nthAddress(balancerRange, uint32(len(f.balancers))+1)
 	}
 	return cmp.Or(service.Spec.LoadBalancerIP, f.balancers[service.UID])
 }
 
+func announced(service *corev1.Service) string {
+	if points := service.Status.LoadBalancer.Ingress; len(points) > 0 {
+		return points[0].IP
+	}
+	return ""
+}
+
 func (f *forwarder) announce(ctx context.Context, service *corev1.Service) {
-	status := corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: f.balancer(service)}}}}
-	patch, _ := json.Marshal(map[string]corev1.ServiceStatus{"status": status})
+	points := "null"
+	if address := f.balancer(service); address != "" {
+		points = `[{"ip": "` + address + `"}]`
+	}
+	patch := []byte(`{"status": {"loadBalancer": {"ingress": ` + points + `}}}`)
 	f.running.Go(func() {
 		// The Service may have changed its type meanwhile, so do not insist for ever.
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)

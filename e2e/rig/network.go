@@ -22,6 +22,8 @@ const (
 	// LocalRange holds addresses that all lead to the node and that the rig does
 	// not use. One wildcard listener can play any number of endpoints in it.
 	LocalRange = "10.128.0.0/12"
+	// SpareBalancerAddress is one that a Service can ask for, and that none gets unasked.
+	SpareBalancerAddress = "10.200.255.1"
 
 	balancerRange = "10.200.0.0/16"
 	bridgeName    = "pods"

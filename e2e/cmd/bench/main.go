@@ -30,6 +30,8 @@ type settings struct {
 	Gap, ReloadGap     time.Duration
 	Idle, Churn        time.Duration
 	ChurnRate          int
+	HTTPRoutes         int
+	HTTPRouteGap       time.Duration
 	HAProxy            string
 	Webhook            bool
 
@@ -38,7 +40,7 @@ type settings struct {
 	helm                      []string
 }
 
-var allParts = []string{"changes", "restart", "churn", "files"}
+var allParts = []string{"changes", "restart", "churn", "files", "httproutes"}
 
 func (s *settings) wants(part string) bool { return slices.Contains(strings.Split(s.Parts, ","), part) }
 
@@ -53,6 +55,8 @@ func parseFlags() (*settings, error) {
 	flag.DurationVar(&s.Idle, "idle", 15*time.Second, "quiet time before idle memory is read")
 	flag.DurationVar(&s.Churn, "churn", 5*time.Minute, "length of the churn, which runs at the largest size")
 	flag.IntVar(&s.ChurnRate, "churn-rate", 100, "endpoint changes a second during the churn")
+	flag.IntVar(&s.HTTPRoutes, "httproutes", 3000, "number of HTTPRoutes that are added one by one")
+	flag.DurationVar(&s.HTTPRouteGap, "httproute-gap", 100*time.Millisecond, "quiet time between an HTTPRoute's status and the next one")
 	flag.StringVar(&s.HAProxy, "haproxy", "3.4", "HAProxy series for Platen")
 	flag.BoolVar(&s.Webhook, "webhook", false, "install Platen's admission webhook, whose time then counts in each write of an Ingress")
 	flag.BoolVar(&s.platen, "platen", true, "measure Platen")
@@ -69,8 +73,8 @@ func parseFlags() (*settings, error) {
 			return nil, fmt.Errorf("-parts: %q is none of %s", part, strings.Join(allParts, ", "))
 		}
 	}
-	if s.Samples < 1 || s.ChurnRate < 1 || s.Churn < time.Second || flag.NArg() > 0 {
-		return nil, errors.New("-samples and -churn-rate must be positive, -churn a second or more, and nothing may follow the flags")
+	if s.Samples < 1 || s.ChurnRate < 1 || s.HTTPRoutes < 1 || s.Churn < time.Second || flag.NArg() > 0 {
+		return nil, errors.New("-samples, -churn-rate and -httproutes must be positive, -churn a second or more, and nothing may follow the flags")
 	}
 	return s, nil
 }
@@ -125,6 +129,9 @@ func run() error {
 	}
 	if err == nil && s.wants("files") && s.platen {
 		err = b.fromFiles(ctx)
+	}
+	if err == nil && s.wants("httproutes") && s.platen {
+		err = b.addHTTPRoutes(ctx)
 	}
 	// What was measured before a failure is still worth having.
 	fmt.Print(b.results.markdown())

@@ -27,6 +27,8 @@ func (t *table) String() string {
 	return out
 }
 
+var verdict = map[bool]string{true: "yes", false: "**no**"}
+
 // figure keeps about three digits, and leaves out what was not measured.
 func figure(v float64) string {
 	switch {
@@ -66,8 +68,8 @@ func (r *results) markdown() string {
 		}
 	}
 	s := r.Settings
-	return fmt.Sprintf("# Benchmark\n\n%s. HAProxy %s, %d samples %s apart, admission webhook: %t.\n%s%s%s%s",
-		r.Machine, s.HAProxy, s.Samples, s.Gap, s.Webhook, changes, starts, churn, r.targets())
+	return fmt.Sprintf("# Benchmark\n\n%s. HAProxy %s, %d samples %s apart, admission webhook: %t.\n%s%s%s%s%s",
+		r.Machine, s.HAProxy, s.Samples, s.Gap, s.Webhook, changes, starts, churn, r.targets(), r.HTTPRoutes.table())
 }
 
 // targets holds Platen, at the largest size, to the project's goals for 5,000 routes.
@@ -75,7 +77,6 @@ func (r *results) targets() *table {
 	s := r.Settings
 	small, large := s.Routes[0], s.Routes[len(s.Routes)-1]
 	t := &table{title: fmt.Sprintf("Targets, at %d routes", large), head: []string{"Figure", "Measured", "At most", "Which is", "Met"}}
-	verdict := map[bool]string{true: "yes", false: "**no**"}
 	atMost := func(name string, got, limit float64, why string) {
 		if got != 0 && limit != 0 {
 			t.add(name, figure(got), figure(limit), why, verdict[got <= limit])

@@ -16,9 +16,10 @@ import (
 const floorName = "floor"
 
 type results struct {
-	Machine  string
-	Settings *settings
-	Rows     []*row
+	Machine    string
+	Settings   *settings
+	Rows       []*row
+	HTTPRoutes *httpRouteResult `json:",omitempty"`
 }
 
 // A row holds the figures of one controller at one size. Zero means not measured.

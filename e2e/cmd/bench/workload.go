@@ -61,12 +61,15 @@ type object struct {
 
 // newRoute returns a Service, two EndpointSlices and an Ingress, in that order.
 func newRoute(name string) []object {
-	service := &corev1.Service{
+	return []object{newServiceObject(name), newSlice(name, "a", newAddress()), newSlice(name, "b", newAddress()), newIngress(name, name)}
+}
+
+func newServiceObject(name string) object {
+	return object{"services", name, &corev1.Service{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromInt(backendPort)}}},
-	}
-	return []object{{"services", name, service}, newSlice(name, "a", newAddress()), newSlice(name, "b", newAddress()), newIngress(name, name)}
+	}}
 }
 
 func newSlice(service, suffix, address string) object {
@@ -101,7 +104,9 @@ type workload struct {
 }
 
 func newWorkload(ctx context.Context, api *rig.Client) (*workload, error) {
-	w := &workload{groups: map[string]rest.Interface{"services": api.Core, "endpointslices": api.Discovery, "ingresses": api.Networking}}
+	w := &workload{groups: map[string]rest.Interface{
+		"services": api.Core, "endpointslices": api.Discovery, "ingresses": api.Networking, "gateways": api.Gateway, "httproutes": api.Gateway,
+	}}
 	return w, api.Core.Post().Resource("namespaces").Body(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}).Do(ctx).Error()
 }
 
