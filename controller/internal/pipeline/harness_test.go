@@ -113,9 +113,11 @@ func (h *harness) follow() *harness {
 	return h
 }
 
-func (h *harness) lead(pod dataplane.Transport) (resign func()) {
+func (h *harness) lead(pods ...dataplane.Transport) (resign func()) {
 	fleet := dataplane.NewFleet(FleetOptions(h.cfg.Spec, h.cfg.Bus))
-	fleet.Add("pod", pod)
+	for i, pod := range pods {
+		fleet.Add(fmt.Sprint("pod", i), pod)
+	}
 	ctx, cancel := context.WithCancel(h.ctx)
 	var leading sync.WaitGroup
 	leading.Go(func() { h.p.Lead(ctx, fleet, 1) })

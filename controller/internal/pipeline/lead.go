@@ -123,19 +123,24 @@ func (l *loop) reviewFleet() {
 	l.cfg.Bus.Publish(events.FleetReviewed{Pods: pods})
 	count := tally{serial: r.serial, size: len(pods)}
 	var failures, refusals []error
+	// Under steady change, a pod that cannot be reached is always still failing at
+	// an older deployment. Once another pod serves this one, it is not waited for.
+	behind := 0
 	for _, pod := range pods {
+		_, refused := errors.AsType[*dataplane.ValidationError](pod.Err)
 		switch {
 		case pod.Converged:
 			count.converged++
 		case pod.Err != nil && pod.Attempted == r.deployment.ID:
 			err := fmt.Errorf("pod %s: %w", pod.Name, pod.Err)
-			failures = append(failures, err)
-			if _, refused := errors.AsType[*dataplane.ValidationError](err); refused {
+			if failures = append(failures, err); refused {
 				refusals = append(refusals, err)
 			}
+		case pod.Err != nil && !refused:
+			behind++
 		}
 	}
-	if len(pods) == 0 || count.converged+len(failures) < len(pods) {
+	if len(pods) == 0 || count.converged+len(failures)+behind < len(pods) || behind > 0 && count.converged == 0 {
 		return
 	}
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -186,6 +187,28 @@ func TestStoreOutageBlamesNobody(t *testing.T) {
 	for _, e := range seen[events.InputsRejected](h) {
 		assert.Empty(t, e.All)
 	}
+}
+
+// A lost pod fails one apply, and never answers another.
+type lost struct {
+	*harness
+	tried atomic.Bool
+}
+
+func (l *lost) Apply(ctx context.Context, _ dataplane.Request) (dataplane.Result, error) {
+	if l.tried.Swap(true) {
+		<-ctx.Done()
+	}
+	return dataplane.Result{}, os.ErrDeadlineExceeded
+}
+
+func TestALostPodHoldsUpNoOutcome(t *testing.T) {
+	h := newHarness(t).routes(1)
+	h.follow().lead(h, &lost{harness: h})
+	await(h, anyOne[events.Deployed])
+	h.put("endpoints", "r00000", spec{"port": 2000}).send()
+	outcome := await(h, func(d events.Deployed) bool { return strings.Contains(d.Output.Config.String(), "s2000") })
+	assert.NoError(t, outcome.Err)
 }
 
 func newOrigin(t *testing.T, body string) (url string, set func(string)) {
