@@ -150,11 +150,17 @@ func (h *Handler) admit(ctx context.Context, req *request) ([]string, error) {
 	if req.Operation != "CREATE" && req.Operation != "UPDATE" || req.SubResource != "" {
 		return nil, nil
 	}
-	admitter := h.admitter.Load()
-	if admitter == nil {
-		return nil, fmt.Errorf("%w: no configuration is loaded", ErrNoVerdict)
-	}
 	ctx, cancel := context.WithTimeout(ctx, h.timeout)
 	defer cancel()
-	return (*admitter).Admit(ctx, Proposal{req.Resource.apiVersion(), req.Resource.Resource, req.Object})
+	for {
+		admitter := h.admitter.Load()
+		if admitter == nil {
+			return nil, fmt.Errorf("%w: no configuration is loaded", ErrNoVerdict)
+		}
+		warnings, err := (*admitter).Admit(ctx, Proposal{req.Resource.apiVersion(), req.Resource.Resource, req.Object})
+		// A change of configuration stops an admitter under the reviews that wait for it.
+		if !errors.Is(err, ErrNoVerdict) || ctx.Err() != nil || h.admitter.Load() == admitter {
+			return warnings, err
+		}
+	}
 }

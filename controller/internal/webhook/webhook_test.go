@@ -78,6 +78,15 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestAReviewPassesToTheSuccessor(t *testing.T) {
+	h := New(events.NewBus(), time.Minute)
+	h.Install(admitFunc(func(context.Context, Proposal) ([]string, error) {
+		h.Install(admitFunc(func(context.Context, Proposal) ([]string, error) { return nil, nil }))
+		return nil, fmt.Errorf("%w: stopped", ErrNoVerdict)
+	}))
+	assert.True(t, ask(t, h, "CREATE").Allowed)
+}
+
 func TestFailsClosed(t *testing.T) {
 	h := New(events.NewBus(), time.Minute)
 	allow := admitFunc(func(context.Context, Proposal) ([]string, error) { return nil, nil })
