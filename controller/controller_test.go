@@ -78,6 +78,7 @@ func TestStartWaitsForAGoodConfig(t *testing.T) {
 	s.await(api.Libraries, "base", "metadata.ownerReferences.#.name", `^\["pages"\]$`)
 	assert.Contains(t, p.page("/debug/vars/effectiveConfigResolution")(), "rule-notices")
 
+	assert.Contains(t, p.page("/debug/vars/credentials")(), `"secretName": "credentials"`)
 	shown := p.logged() + p.page("/debug/vars/all")()
 	assert.NotContains(t, shown, "first-password")
 	assert.NotContains(t, shown, base64.StdEncoding.EncodeToString([]byte("first-password\n")))

@@ -110,7 +110,7 @@ func (c *controller) vars() map[string]func() any {
 		if it.fleet.secret == nil {
 			return map[string]any{"needed": false}
 		}
-		return map[string]any{"needed": true, "secret": it.fleet.secret.Ref.Name, "loaded": it.fleet.secret.Err() == nil}
+		return map[string]any{"needed": true, "secretName": it.fleet.secret.Ref.Name, "loaded": it.fleet.secret.Err() == nil}
 	}
 	vars["effectiveConfigResolution"] = func() any {
 		versions := map[string]string{}

@@ -34,7 +34,11 @@ func newPages() http.Handler {
 	history.Run(ended)
 	return Handler(Options{Events: history, Vars: func() map[string]func() any {
 		return map[string]func() any{"config": func() any {
-			return map[string]any{"text": "user ann password hunter2", "extra": map[string]any{"apiToken": "hunter2", "tier": "gold"}}
+			return map[string]any{
+				"text": "user ann password hunter2", "extra": map[string]any{"apiToken": "hunter2", "tier": "gold"},
+				"extraContext": map[string]any{"passwords": map[string]any{"ann": "hunter2"}},
+				"secrets":      map[string]any{"apiVersion": "v1"},
+			}
 		}}
 	}})
 }
@@ -49,6 +53,8 @@ func TestPages(t *testing.T) {
 		{"/debug/vars", 200, `"uptime"`},
 		{"/debug/vars/config", 200, `user ann password <redacted>`},
 		{"/debug/vars/all", 200, `"apiToken": "<redacted>"`},
+		{"/debug/vars/config?field={.extraContext.passwords.ann}", 200, `^"<redacted>"\n$`},
+		{"/debug/vars/config?field={.secrets.apiVersion}", 200, `^"v1"\n$`},
 		{"/debug/vars/state", 200, `uptime_seconds`},
 		{"/debug/vars/config?field={.extra.tier}", 200, `^"gold"\n$`},
 		{"/debug/vars/config?field={.extra.apiToken}", 200, `^"<redacted>"\n$`},

@@ -24,10 +24,12 @@ func masked(v any) (any, error) {
 	if err := json.Unmarshal(data, &plain); err != nil {
 		return nil, err
 	}
-	return mask(plain, false), nil
+	return mask(plain, false, false), nil
 }
 
-func mask(v any, secret bool) any {
+// mask hides all of v if it is secret. Among free-form settings that holds for
+// nested maps too; elsewhere a map named "secrets" is a watch or a snippet.
+func mask(v any, secret, freeForm bool) any {
 	switch v := v.(type) {
 	case string:
 		if secret {
@@ -36,11 +38,11 @@ func mask(v any, secret bool) any {
 		return redact.Config(v)
 	case []any:
 		for i := range v {
-			v[i] = mask(v[i], secret)
+			v[i] = mask(v[i], secret, freeForm)
 		}
 	case map[string]any:
 		for key := range v {
-			v[key] = mask(v[key], credentialKey.MatchString(key))
+			v[key] = mask(v[key], secret && freeForm || credentialKey.MatchString(key), freeForm || key == "extraContext" || key == "testExtraContext")
 		}
 	}
 	return v
