@@ -148,6 +148,14 @@ var matchingScenarios = map[string]scenario{
 			s.get("/%22%23$x%25[src]").reaches("b")
 		}
 	},
+	"a path that looks like a pattern is reported": func(s *site) func() {
+		s.ingress(nil, specific("/*", "b"), specific("/api/(.+)", "b"), prefix("/", "a"))
+		s.reports(`LiteralPath: path "/\*"`, `LiteralPath: path "/api/`)
+		return func() {
+			s.get("/api/x").reaches("a")
+			s.get("/*").reaches("b")
+		}
+	},
 	"forged forwarding headers count for nothing": func(s *site) func() {
 		s.ingress(nil)
 		return func() {
