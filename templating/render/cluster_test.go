@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"strings"
@@ -48,11 +49,22 @@ func (c *cluster) put(alias, format string, args ...any) {
 	c.stores[alias] = c.stores[alias].With(o)
 }
 
-func (c *cluster) putIngress(name, host, path, pathType, service, created, more string) {
+func (c *cluster) putIngress(name, host, path, pathType, service, created, more string, tlsSecrets ...string) {
+	var tls []string
+	for _, secret := range tlsSecrets {
+		tls = append(tls, fmt.Sprintf(`{"secretName":%q}`, secret))
+	}
 	c.put("ingresses", `{"apiVersion":"networking.k8s.io/v1","kind":"Ingress",
 		"metadata":{"namespace":"default","name":%q,"uid":"0d3adbee-f000-4000-8000-000000000000","creationTimestamp":%q%s},
-		"spec":{"rules":[{"host":%q,"http":{"paths":[{"path":%q,"pathType":%q,"backend":{"service":{"name":%q,"port":{"number":80}}}}]}}]}}`,
-		name, created, more, host, path, pathType, service)
+		"spec":{"tls":[%s],"rules":[{"host":%q,"http":{"paths":[{"path":%q,"pathType":%q,"backend":{"service":{"name":%q,"port":{"number":80}}}}]}}]}}`,
+		name, created, more, strings.Join(tls, ","), host, path, pathType, service)
+}
+
+// putSecret adds a Secret that can serve as a certificate, as an authority and as a password file.
+func (c *cluster) putSecret(name, cert, key, users string) {
+	encode := base64.StdEncoding.EncodeToString
+	c.put("secrets", `{"apiVersion":"v1","kind":"Secret","metadata":{"namespace":"default","name":%q},
+		"data":{"tls.crt":%q,"ca.crt":%[2]q,"tls.key":%q,"auth":%q}}`, name, encode([]byte(cert)), encode([]byte(key)), encode([]byte(users)))
 }
 
 func (c *cluster) putService(name string, port int) {

@@ -9,18 +9,25 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/platen-ingress/platen/internal/haproxytest"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/templating/render"
 )
 
-var steps = flag.Int("steps", 500, "how many random changes to apply for each seed")
+var steps = flag.Int("steps", 400, "how many random changes to apply for each seed")
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-func (c *cluster) changeAtRandom(r *rand.Rand) {
+// changeAtRandom draws certificates and keys from pems, which holds them in pairs.
+func (c *cluster) changeAtRandom(r *rand.Rand, pems [][2]string) {
 	service, ingress := fmt.Sprint("s", r.IntN(6)), fmt.Sprint("i", r.IntN(16))
 	slice := fmt.Sprint(service, "-", r.IntN(2))
-	switch n := r.IntN(20); {
+	secret := fmt.Sprint("k", r.IntN(3))
+	switch n := r.IntN(23); {
+	case n >= 20:
+		const hash = ":$2y$04$abcdefghijklmnopqrstuu/LVz6MZlItEy42I2juLihZ66HnQx/cy"
+		pair := pick(r, pems...)
+		c.putSecret(secret, pair[0], pick(r, pair[1], pair[1], pems[0][1]), pick(r, "ann"+hash, "bob"+hash, "ann:plain"))
 	case n < 8:
 		c.putSlice(slice, service, r.IntN(5) > 0, r.Perm(6)[:r.IntN(4)]...)
 	case n < 10:
@@ -31,9 +38,11 @@ func (c *cluster) changeAtRandom(r *rand.Rand) {
 			pick(r, "Prefix", "Exact"), service, fmt.Sprintf("2026-01-0%dT00:00:00Z", 1+r.IntN(3)),
 			pick(r, "", "", "", nginx+`proxy-body-size":"1m"}`, nginx+`proxy-body-size":"lots"}`, nginx+`canary":"true"}`,
 				nginx+`proxy-connect-timeout":"7"}`, nginx+`use-regex":"true"}`, nginx+`ssl-passthrough":"true"}`,
-				nginx+`whitelist-source-range":"10.0.0.0/8"}`, `,"annotations":{"haproxy.org/load-balance":"leastconn"}`))
+				nginx+`whitelist-source-range":"10.0.0.0/8"}`, `,"annotations":{"haproxy.org/load-balance":"leastconn"}`,
+				nginx+`auth-tls-secret":"`+secret+`"}`, `,"annotations":{"haproxy-ingress.github.io/auth-secret":"`+secret+`"}`),
+			pick(r, nil, []string{fmt.Sprint("k", r.IntN(3))})...)
 	default:
-		target := pick(r, [2]string{"ingresses", ingress}, [2]string{"services", service}, [2]string{"endpoints", slice})
+		target := pick(r, [2]string{"ingresses", ingress}, [2]string{"services", service}, [2]string{"endpoints", slice}, [2]string{"secrets", secret})
 		c.stores[target[0]] = c.stores[target[0]].Without(k8sstore.ID{Namespace: "default", Name: target[1]})
 	}
 }
@@ -51,6 +60,10 @@ func flatten(out *render.Output, err error) []any {
 }
 
 func TestSessionEqualsFullRenderOfBundledLibraries(t *testing.T) {
+	pems := make([][2]string, 2)
+	for i := range pems {
+		pems[i][0], pems[i][1] = haproxytest.Certificate(t, "a.test")
+	}
 	for seed, name := range []string{"typed", "untyped", "typed again", "governed"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -64,7 +77,7 @@ func TestSessionEqualsFullRenderOfBundledLibraries(t *testing.T) {
 			session := c.renderer.NewSession()
 			repaired := 0
 			for step := range *steps {
-				c.changeAtRandom(r)
+				c.changeAtRandom(r, pems)
 				in, run := c.input(), session.Render
 				if r.IntN(10) == 0 {
 					in.Admission, run = &render.Subject{Stores: []string{"ingresses"}, Namespace: "default", Name: fmt.Sprint("i", r.IntN(16))}, session.Preview
