@@ -212,7 +212,28 @@ func TestGovernance(t *testing.T) {
 	assert.NotRegexp(t, "Governance", eventsOf(out, "other"))
 	assert.ErrorContains(t, admit(t, objects, settings, "squatter"), "rule hosts")
 	assert.NoError(t, admit(t, objects, settings, "greedy"))
+}
 
-	_, err := typedRenderer(t).Render(t.Context(), inputFor(t, nil, object{"governance": object{"rules": object{"slip": object{"path": "$.spec", "requierd": true}}}}))
-	assert.ErrorContains(t, err, `governance rule slip: unknown key "requierd"`)
+// With no object about, so that it is the configuration that is refused.
+func TestSlipsInSettingsAreRefused(t *testing.T) {
+	slip := func(key string, value any) object {
+		rule := object{"path": "$.spec"}
+		rule[key] = value
+		return object{"governance": object{"rules": object{"slip": rule}}}
+	}
+	for want, settings := range map[string]object{
+		`governance rule slip: unknown key "requierd"`:    slip("requierd", true),
+		`nothing is watched under the alias "ingress"`:    slip("resource", "ingress"),
+		"required must be true or false":                  slip("required", "true"),
+		"allowed must be a list":                          slip("allowed", "a"),
+		"missing closing )":                               slip("pattern", "("),
+		"invalid path":                                    slip("path", "$.spec.["),
+		"proxyProtocol.enabled must be true or false":     {"proxyProtocol": object{"enabled": "false"}},
+		"ingressDefaultHTTPS must be true or false":       {"ingressDefaultHTTPS": "false"},
+		"ingressDefaultSSLRedirect must be true or false": {"ingressDefaultSSLRedirect": "true"},
+	} {
+		_, err := typedRenderer(t).Render(t.Context(), inputFor(t, nil, settings))
+		assert.ErrorContains(t, err, want)
+	}
+	renderObjects(t, nil, slip("required", true))
 }

@@ -269,7 +269,7 @@ func (r *Run) resource(n *ir.Node, name string) reflect.Value {
 			return r.objectList(ir.Anys, s, r.find(n, s, nil))
 		}
 	}
-	return reflect.ValueOf([]any{})
+	return reflect.ValueOf([]any(nil))
 }
 
 // jsonpathSet writes into a map or an object, in place. A store's objects are
