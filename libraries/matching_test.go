@@ -160,7 +160,7 @@ var matchingScenarios = map[string]scenario{
 		s.ingress(nil)
 		return func() {
 			r := s.get("/").from("127.0.0.9")
-			for _, name := range []string{"X-Forwarded-For", "X-Real-Ip", "Forwarded", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Prefix", "X_forwarded_for"} {
+			for _, name := range []string{"X-Forwarded-For", "X-Real-Ip", "Forwarded", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Prefix", "X_forwarded_for", "X-Scheme", "Proxy"} {
 				r = r.header(name, "192.0.2.1")
 			}
 			res := r.header("X-Forwarded-Proto", "https").reaches("a").
