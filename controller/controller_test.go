@@ -40,6 +40,9 @@ func TestTwentyReloadsLeakNothing(t *testing.T) {
 		varied := strings.Replace(config, "10ms", fmt.Sprint(10+i/2, "ms"), 1)
 		s.apply(varied, "store", []string{"full", "on-demand"}[i/2%2])
 		s.serves("/", greeting)
+		if i == 0 || i == 2 { // once with each kind of store
+			s.until(p.page("/debug/explain?format=text&object=configmap/"+s.namespace+"/a"), `(?s)^200 ConfigMap/\S+/a led to \d.*one`)
+		}
 		if i == 1 {
 			settled = runtime.NumGoroutine()
 		}

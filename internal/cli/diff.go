@@ -116,7 +116,7 @@ func (f *diffFlags) compare(ctx context.Context, log io.Writer) (*change, error)
 	}
 	// Twice, so that what differs between a first render and a later one is no change.
 	if err := advance(f.input.Paths, 2, nil); err != nil {
-		return nil, fmt.Errorf("%w\n(in the old inputs, -f)", err)
+		return nil, fmt.Errorf("in the old inputs (-f):\n%w", err)
 	}
 	before := running
 	var checker *dataplane.Checker
@@ -124,7 +124,7 @@ func (f *diffFlags) compare(ctx context.Context, log io.Writer) (*change, error)
 		checker = &dataplane.Checker{Binary: f.target.binary}
 	}
 	if err := advance(f.to, 1, checker); err != nil {
-		return nil, fmt.Errorf("%w\n(in the new inputs, --to)", err)
+		return nil, fmt.Errorf("in the new inputs (--to):\n%w", err)
 	}
 
 	plan := new(dataplane.Planner).Plan(before.Bundle, running.Bundle, version)

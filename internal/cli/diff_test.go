@@ -68,5 +68,5 @@ func TestDiffTakesALaterRenderForTheOldSide(t *testing.T) {
 func TestDiffNamesTheSideAtFault(t *testing.T) {
 	_, stderr, status := runDiff(t, handWritten, bareConfig("{{ nope }}", ""))
 	assert.Equal(t, 1, status)
-	assert.Regexp(t, `(?s)^haproxy\.cfg:1:4: .*new inputs`, stderr)
+	assert.Regexp(t, `^in the new inputs .*\nhaproxy\.cfg:1:4: `, stderr)
 }

@@ -18,7 +18,7 @@ import (
 //
 //   - Before each lookup in a map, the same lookup is made in a twin of that map,
 //     whose values are the numbers of its lines.
-//   - Before each use_backend, and each rule that answers a request, a rule with
+//   - Before each use_backend, and each rule that may answer a request, a rule with
 //     the same condition notes its line.
 //   - Each frontend puts those notes into headers of its response.
 const (
@@ -72,7 +72,9 @@ func probe(b bundle.Bundle) *probed {
 		for _, rule := range p.rulesBefore(b, words, number) {
 			add(rule)
 		}
-		add(line)
+		if add(line); callsLua(words) {
+			add("http-request unset-var(txn.platen_answer)") // it has not answered, if this is reached
+		}
 	}
 	p.Config = bundle.NewText(config.String())
 	slices.SortFunc(p.Files, func(a, b bundle.File) int { return strings.Compare(a.Path, b.Path) })
@@ -106,10 +108,14 @@ func (p *probed) rulesBefore(b bundle.Bundle, words []cfgline.Word, number int) 
 			rules = append(rules, "http-request set-var(txn.platen_entries) var(txn.platen_candidate) unless { var(txn.platen_switch) -m found }")
 		}
 		return append(rules, note("txn.platen_switch,ifnotexists"))
-	case slices.Contains([]cfgline.Word{"auth", "deny", "redirect", "return", "tarpit", "use-service"}, words[1]):
+	case callsLua(words), slices.Contains([]cfgline.Word{"auth", "deny", "redirect", "return", "tarpit", "use-service"}, words[1]):
 		rules = []string{note("txn.platen_answer")}
 	}
 	return append(rules, p.lookups(b, arguments, condition, "txn.platen_entries")...)
+}
+
+func callsLua(words []cfgline.Word) bool {
+	return len(words) > 1 && words[0] == "http-request" && strings.HasPrefix(words[1].Text(), "lua.")
 }
 
 // lookups repeats the lookups in a rule's arguments. Each sets variable to the entries so far, with its own.

@@ -135,14 +135,15 @@ func (s *setup) pick(configs []*merge.Config, available []*merge.Library, opts O
 func (s *setup) addBundled(config *merge.Config, available []*merge.Library) (*merge.Config, []*merge.Library, error) {
 	s.Bundled = map[string]bool{}
 	var names []string
+	known := libraries.Names()
 	for i, ref := range config.Spec.LibraryRefs {
 		if ref.Revision != libraries.Revision {
 			continue
 		}
-		if !slices.Contains(libraries.Names(), ref.Name) {
+		if !slices.Contains(known, ref.Name) {
 			field := fmt.Sprintf("spec.libraryRefs[%d].name", i)
 			return nil, nil, &document.Error{File: config.Origin.File, Line: config.Origin.Lines[field], Field: field, Message: fmt.Sprintf(
-				"%q is not one of the bundled libraries (%s)%s", ref.Name, strings.Join(libraries.Names(), ", "), spelling.Hint(ref.Name, slices.Values(libraries.Names())))}
+				"%q is not one of the bundled libraries (%s)%s", ref.Name, strings.Join(known, ", "), spelling.Hint(ref.Name, slices.Values(known)))}
 		}
 		library, err := libraries.Library(ref.Name)
 		if err != nil {
