@@ -68,8 +68,11 @@ func (b *bench) addHTTPRoutes(ctx context.Context) error {
 	if err := g.prepare(ctx, p); err != nil {
 		return explain(p, err)
 	}
+	if err := g.measure(ctx); err != nil {
+		return explain(p, err)
+	}
 	b.results.HTTPRoutes = &g.result
-	return explain(p, g.measure(ctx))
+	return nil
 }
 
 type gatewayRun struct {

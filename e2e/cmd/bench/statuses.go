@@ -25,7 +25,8 @@ func watchStatuses(ctx context.Context, w *workload) (*statusWatch, error) {
 	s := &statusWatch{reported: make(chan *gatewayv1.HTTPRoute, 64)}
 	ctx, s.cancel = context.WithCancel(ctx)
 	for _, resource := range []string{"gateways", "httproutes"} {
-		watch, err := w.request(http.MethodGet, resource).Param("watch", "true").Param("timeoutSeconds", "86400").Watch(ctx)
+		watch, err := w.request(http.MethodGet, resource).
+			Param("watch", "true").Param("resourceVersion", "0").Param("timeoutSeconds", "86400").Watch(ctx)
 		if err != nil {
 			s.stop()
 			return nil, err
@@ -46,6 +47,10 @@ func watchStatuses(ctx context.Context, w *workload) (*statusWatch, error) {
 
 func (s *statusWatch) see(ctx context.Context, object any) {
 	switch o := object.(type) {
+	case *metav1.Status:
+		if ctx.Err() == nil {
+			log.Print("watching statuses: ", o.Message)
+		}
 	case *gatewayv1.Gateway:
 		if !isSound(o) {
 			s.wrong.Add(1)
