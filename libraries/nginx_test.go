@@ -99,7 +99,8 @@ func bodySize(vendor func(...string) notes) scenario {
 				r.post(1025).gets(413)
 			}
 			s.get("/large").post(102400).reaches("a")
-			s.get("/large").post(102401).header("Expect", "100-continue").gets(413)
+			// Only the head is sent: a client that is still writing may miss the refusal.
+			assert.Equal(s.t, 413, s.get("/large").announcing(102401))
 			s.get("/any").post(2 << 20).reaches("a")
 		}
 	}

@@ -90,7 +90,7 @@ type response struct {
 }
 
 func (r request) try(ctx context.Context) (*response, error) {
-	transport := &http.Transport{DialContext: r.dial, TLSClientConfig: r.tlsConfig, Protocols: new(http.Protocols), DisableCompression: true, ExpectContinueTimeout: haproxytest.Patience}
+	transport := &http.Transport{DialContext: r.dial, TLSClientConfig: r.tlsConfig, Protocols: new(http.Protocols), DisableCompression: true}
 	defer transport.CloseIdleConnections()
 	transport.Protocols.SetHTTP1(!r.http2)
 	transport.Protocols.SetHTTP2(r.http2)
@@ -138,6 +138,18 @@ func (r request) raw(text string) string {
 	require.NoError(r.t, err)
 	answer, _ := io.ReadAll(conn)
 	return string(answer)
+}
+
+// announcing sends the head of a POST of that length, and never its body.
+func (r request) announcing(length int) (status int) {
+	conn, err := r.dial(r.t.Context(), "tcp", r.proxy.http)
+	require.NoError(r.t, err)
+	defer conn.Close()
+	_, err = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n", r.target, r.authority, length)
+	require.NoError(r.t, err)
+	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	require.NoError(r.t, err)
+	return res.StatusCode
 }
 
 // isRefused checks that the connection is closed on the client.
