@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/command"
 	"github.com/platen-ingress/platen/internal/input"
-	"github.com/platen-ingress/platen/internal/redact"
 	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/internal/style"
 	"github.com/platen-ingress/platen/internal/testreport"
@@ -96,6 +96,7 @@ func (f *diffFlags) compare(ctx context.Context, log io.Writer) (*change, error)
 	now := time.Now()
 	// As in a controller, each render sees the one before it running.
 	var running *render.Output
+	var secrets shown.Secrets
 	advance := func(paths []string, renders int, checker *dataplane.Checker) error {
 		opts := f.input
 		opts.Paths = paths
@@ -104,12 +105,13 @@ func (f *diffFlags) compare(ctx context.Context, log io.Writer) (*change, error)
 			return err
 		}
 		defer j.close()
+		j.input.Stores = secrets.Observe(j.Spec, j.input.Stores)
 		for range renders {
 			if j.input.Now = now; running != nil {
 				j.input.CurrentConfig, j.input.CurrentFiles = dataplane.NewServerIndex(running.Config), running.Files
 			}
 			if running, err = j.render(ctx, checker); err != nil {
-				return err
+				return errors.New(secrets.Mask(err.Error()))
 			}
 		}
 		return nil
@@ -133,9 +135,9 @@ func (f *diffFlags) compare(ctx context.Context, log io.Writer) (*change, error)
 		c.Plan = string(plan.Mode)
 	}
 	for _, reason := range plan.Reasons {
-		c.Reasons = append(c.Reasons, redact.Config(reason))
+		c.Reasons = append(c.Reasons, secrets.Mask(reason))
 	}
-	c.Diff, err = shown.Diff(before, running)
+	c.Diff, err = shown.Diff(before, running, &secrets)
 	return c, err
 }
 

@@ -51,6 +51,30 @@ func TestDiffShowsNoSecret(t *testing.T) {
 	assert.Equal(t, "Secret file k8s/token differs\n\nplan: none\n", stdout)
 }
 
+// printsSecret spells a Secret's value out, beside the name of a Secret that it does not read.
+func printsSecret(value string) string {
+	return bareConfig(`{% token := resources.secrets.GetSingle("api").data.token %}{% plain, _ := b64decode(token) %}global
+  setenv TOKEN {{ plain }} # {{ token }} for production
+`, "") + `---
+{apiVersion: v1, kind: Secret, metadata: {name: unread}, stringData: {stage: production}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {token: "` + value + `"}}`
+}
+
+func TestASecretThatATemplatePrintsIsMasked(t *testing.T) {
+	const masked = "setenv TOKEN <redacted> # <redacted> for production\n"
+	stdout, stderr, _ := runDiff(t, bareConfig("global\n", ""), printsSecret("open-sesame"))
+	assert.Contains(t, stdout, "+  "+masked, stderr)
+	assert.NotContains(t, stdout, "sesame")
+
+	stdout, _, _ = runDiff(t, printsSecret("open-sesame"), printsSecret("open-sesame-again"))
+	assert.Contains(t, stdout, "A masked value in haproxy.cfg differs")
+	assert.NotRegexp(t, "sesame|again", stdout)
+
+	stdout, _, _ = runPlaten(t, printsSecret("open-sesame"), "explain", "-f", "-", "--line", "2")
+	assert.Contains(t, stdout, "haproxy.cfg:2  "+masked)
+}
+
 func TestDiffOfManyScatteredChangesShowsOnlyThem(t *testing.T) {
 	config := func(marker string) string {
 		return bareConfig(`{% for i := 0; i < 20000; i++ %}# line {{ i }}{% if i%50 == 0 %}`+marker+"{% end %}\n{% end %}", "")

@@ -37,7 +37,8 @@ type Explainer struct {
 	Output *render.Output
 	Files  []shown.File
 
-	trace *render.Trace
+	trace   *render.Trace
+	secrets *shown.Secrets
 
 	mu sync.Mutex
 	// The masked lines of outputs and of templates, by name, as far as they were needed.
@@ -46,11 +47,16 @@ type Explainer struct {
 
 // New renders s in full, with a trace.
 func New(ctx context.Context, s Subject) (*Explainer, error) {
-	out, trace, err := s.Renderer.Trace(ctx, s.Input)
+	secrets, observed := new(shown.Secrets), s.Input
+	observed.Stores = secrets.Observe(s.Spec, s.Input.Stores)
+	out, trace, err := s.Renderer.Trace(ctx, observed)
 	if err != nil {
 		return nil, err
 	}
-	return &Explainer{Subject: s, Output: out, Files: shown.Files(out), trace: trace, printed: map[string][]string{}, written: map[string][]string{}}, nil
+	return &Explainer{
+		Subject: s, Output: out, Files: shown.Files(out, secrets), trace: trace, secrets: secrets,
+		printed: map[string][]string{}, written: map[string][]string{},
+	}, nil
 }
 
 // A Line is a line of output, and why it is there.

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/platen-ingress/platen/internal/redact"
 	"github.com/platen-ingress/platen/internal/spelling"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/statuspatch"
@@ -119,7 +118,7 @@ func (e *Explainer) events(objects ...Object) []statuspatch.Event {
 	events := []statuspatch.Event{}
 	for _, event := range e.Output.Events {
 		if slices.Contains(objects, Object{event.Kind, event.Namespace, event.Name}) {
-			event.Message = redact.Config(event.Message)
+			event.Message = e.secrets.Mask(event.Message)
 			events = append(events, event)
 		}
 	}

@@ -82,7 +82,7 @@ func (e *Explainer) Request(ctx context.Context, haproxy suite.HAProxy, request 
 		Method: strings.ToUpper(cmp.Or(request.Method, http.MethodGet)), URL: u.Redacted(),
 		Status: exchange.Status, Served: exchange.RequestURI != "", Route: found.route,
 		Frontend: exchange.Frontend, Backend: exchange.Backend, Endpoints: []string{}, Endpoint: exchange.Endpoint,
-		Path: exchange.RequestURI, Location: exchange.Header.Get("Location"),
+		Path: e.secrets.Mask(exchange.RequestURI), Location: e.secrets.Mask(exchange.Header.Get("Location")),
 	}
 	e.retrace(j, exchange.Server, found)
 	var objects []Object

@@ -13,10 +13,10 @@ import (
 
 // Diff returns a unified diff of two outputs, their Events included. Of a secret
 // file, or a masked value, it says only that it differs.
-func Diff(before, after *render.Output) (string, error) {
+func Diff(before, after *render.Output, secrets *Secrets) (string, error) {
 	pairs, names := map[string][2]*File{}, []string(nil)
 	for side, out := range []*render.Output{before, after} {
-		for _, f := range append(Files(out), events(out)) {
+		for _, f := range append(Files(out, secrets), events(out, secrets)) {
 			pair, known := pairs[f.Name]
 			if !known {
 				names = append(names, f.Name)
@@ -37,13 +37,13 @@ func Diff(before, after *render.Output) (string, error) {
 	return text.String(), nil
 }
 
-func events(out *render.Output) File {
+func events(out *render.Output, secrets *Secrets) File {
 	lines := make([]string, len(out.Events))
 	for i, e := range out.Events {
 		lines[i] = e.String() + "\n"
 	}
 	slices.Sort(lines)
-	return File{Name: "events", content: strings.Join(lines, "")}
+	return File{Name: "events", content: strings.Join(lines, ""), secrets: secrets}
 }
 
 // diffFile takes nil for a file that one side lacks.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/internal/document"
-	"github.com/platen-ingress/platen/internal/redact"
 	"github.com/platen-ingress/platen/templating/render"
 )
 
@@ -20,26 +19,27 @@ type File struct {
 	Secret bool
 
 	content string
+	secrets *Secrets
 }
 
 // Text returns the content with every line in its place and every credential
 // masked. It is empty for a secret file.
 func (f File) Text() string {
-	if f.Secret {
+	if f.Secret || f.content == "" {
 		return ""
 	}
-	return redact.Config(f.content)
+	return f.secrets.Mask(f.content)
 }
 
-// Files lists out's texts, haproxy.cfg first.
-func Files(out *render.Output) []File {
-	files := []File{{render.ConfigName, render.ConfigName, false, out.Config.String()}}
+// Files lists out's texts, haproxy.cfg first. secrets has observed its render.
+func Files(out *render.Output, secrets *Secrets) []File {
+	files := []File{{render.ConfigName, render.ConfigName, false, out.Config.String(), secrets}}
 	for _, f := range out.Files {
-		files = append(files, File{f.Path, f.Path, f.Kind.Sensitive(), f.Content.String()})
+		files = append(files, File{f.Path, f.Path, f.Kind.Sensitive(), f.Content.String(), secrets})
 	}
 	for _, r := range out.Resources {
 		if strings.TrimSpace(r.YAML) != "" {
-			files = append(files, File{"k8s/" + r.Name, r.Name, mayHoldSecret(r.YAML), r.YAML})
+			files = append(files, File{"k8s/" + r.Name, r.Name, mayHoldSecret(r.YAML), r.YAML, secrets})
 		}
 	}
 	return files
