@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -127,8 +128,12 @@ func (f *explainFlags) question(ctx context.Context, set *pflag.FlagSet) (func(*
 	f.request.Headers = map[string]string{}
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, ":")
-		if !ok || !httpguts.ValidHeaderFieldName(name) {
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, command.Usagef("--header %q: want 'Name: value'", header)
+		}
+		name = http.CanonicalHeaderKey(name)
+		if _, repeated := f.request.Headers[name]; repeated {
+			return nil, command.Usagef("--header %s is given twice; put its values in one", name)
 		}
 		f.request.Headers[name] = strings.TrimSpace(value)
 	}

@@ -94,6 +94,7 @@ func TestExplainObject(t *testing.T) {
 	}
 	assert.Regexp(t, `(?s)backend default_web_80.*shop\.test/gone BACKEND:unavailable.*UnusableBackend`, ask("Ingress/default/shop"))
 	assert.Contains(t, ask("endpointslices/web-2"), "192.0.2.8:8080")
+	assert.Contains(t, ask("ingress.networking.k8s.io/shop"), "Ingress/default/shop led to")
 	secret := ask("secret/shop")
 	assert.Regexp(t, `ssl/\S*shop\S*\n +1  <redacted>`, secret)
 	assert.Regexp(t, `\.pem .*shop\.test  <- util-tls`, secret)
@@ -135,6 +136,13 @@ func TestExplainRequestOnTheBundledLibraries(t *testing.T) {
 	assert.Regexp(t, `(?s)has no endpoints.*Service "absent" does not exist.*path-exact\.map:1.*switch +\S+  use_backend`, stdout)
 }
 
+func TestExplainFindsTheEntryOfAWeightedHeaderMatch(t *testing.T) {
+	stdout, stderr, _ := runPlaten(t, "", "explain", "-f", "../../examples/gateway-api", "--haproxy", haproxytest.Newest(t).Path,
+		"--request", "http://shop.test/", "-H", "X-Preview: true")
+	assert.Regexp(t, `entry +maps/gateway\.map:.*header:x-preview:true>9!`, stdout, stderr)
+	assert.NotContains(t, stdout, "path-prefix.map")
+}
+
 func TestExplainRefusals(t *testing.T) {
 	broken := strings.Replace(handWritten, "mode http", "mode htp", 1)
 	for _, tt := range []struct {
@@ -147,6 +155,8 @@ func TestExplainRefusals(t *testing.T) {
 		{handWritten, "--object shop", 2, "KIND/NAMESPACE/NAME"},
 		{handWritten, "--request shop.test", 2, "want a URL"},
 		{handWritten, "--request http://a/ -H nonsense", 2, "Name: value"},
+		{handWritten, "--request http://a/ -H a:1 -H A:2", 2, "given twice"},
+		{handWritten, "--object svc/shop", 1, "that name belongs to Service/default/shop"},
 		{handWritten, "--object a/b --file hosts.map", 2, "--file goes with --line"},
 		{handWritten, "--line 999", 1, "its last is 22"},
 		{handWritten, "--line 1 --file host.map", 1, `did you mean "hosts.map"`},

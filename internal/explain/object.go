@@ -69,23 +69,30 @@ func (e *Explainer) find(ctx context.Context, wanted Object) (*Effects, k8sstore
 		ids = append(ids, k8sstore.ID{Namespace: "default", Name: wanted.Name})
 	}
 	var id k8sstore.ID
-	var others []string
+	var others, namesakes []string
+	kind, _, _ := strings.Cut(wanted.Kind, ".") // kubectl prints KIND.GROUP/NAME
 	for _, alias := range slices.Sorted(maps.Keys(e.Input.Stores)) {
 		watch := e.Spec.WatchedResources[alias]
-		named := strings.EqualFold(wanted.Kind, watch.Resources) || wanted.Kind == alias
+		named := strings.EqualFold(kind, watch.Resources) || wanted.Kind == alias
 		objects, err := e.candidates(ctx, alias, ids)
 		if err != nil {
 			return nil, id, fmt.Errorf("reading the store %s: %w", alias, err)
 		}
 		for _, o := range objects {
 			object := objectOf(templating.Object{Store: alias, Object: o})
-			ofKind := named || strings.EqualFold(wanted.Kind, object.Kind)
+			ofKind := named || strings.EqualFold(kind, object.Kind)
 			if ofKind && slices.Contains(ids, o.ID()) {
 				effects.Object, effects.Stores, id = object, append(effects.Stores, alias), o.ID()
+			} else if slices.Contains(ids, o.ID()) {
+				namesakes = append(namesakes, object.String())
 			} else if ofKind || o.Name() == wanted.Name {
 				others = append(others, object.String())
 			}
 		}
+	}
+	if effects.Stores == nil && namesakes != nil {
+		slices.Sort(namesakes)
+		return nil, id, fmt.Errorf("no watch holds %s; that name belongs to %s", wanted, strings.Join(slices.Compact(namesakes), " and "))
 	}
 	if effects.Stores == nil {
 		return nil, id, fmt.Errorf("no watch holds %s%s", wanted, cmp.Or(spelling.Hint(wanted.String(), slices.Values(others)),

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"net/textproto"
@@ -34,6 +35,7 @@ var reports = [][2]string{
 	// The bundled libraries keep a route's name and target in these.
 	{"Route", "var(txn.route),base64"},
 	{"Target", "var(txn.path_match),base64"},
+	{"Shares", "var(txn.platen_shares),base64"},
 }
 
 var (
@@ -108,7 +110,10 @@ func (p *probed) rulesBefore(b bundle.Bundle, words []cfgline.Word, number int) 
 			rules = append(rules, "http-request set-var(txn.platen_entries) var(txn.platen_candidate) unless { var(txn.platen_switch) -m found }")
 		}
 		return append(rules, note("txn.platen_switch,ifnotexists"))
-	case callsLua(words), slices.Contains([]cfgline.Word{"auth", "deny", "redirect", "return", "tarpit", "use-service"}, words[1]):
+	case callsLua(words):
+		// It may pick one of a weighted target's backends, and the map has the target with all of them.
+		rules = []string{note("txn.platen_answer"), "http-request set-var(txn.platen_shares) var(txn.path_match) if { var(txn.path_match) -m sub ! }"}
+	case slices.Contains([]cfgline.Word{"auth", "deny", "redirect", "return", "tarpit", "use-service"}, words[1]):
 		rules = []string{note("txn.platen_answer")}
 	}
 	return append(rules, p.lookups(b, arguments, condition, "txn.platen_entries")...)
@@ -208,6 +213,6 @@ func (p *probed) read(header textproto.MIMEHeader) (f findings) {
 	}
 	f.switchAt, _ = strconv.Atoi(take("Switch"))
 	f.answerAt, _ = strconv.Atoi(take("Answer"))
-	f.route, f.target = decoded("Route"), decoded("Target")
+	f.route, f.target = decoded("Route"), cmp.Or(decoded("Shares"), decoded("Target"))
 	return f
 }

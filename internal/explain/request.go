@@ -124,6 +124,7 @@ func (e *Explainer) withTarget(found findings) []entry {
 		return found.entries
 	}
 	var holders []entry
+	listed := ">" + found.target + ";"
 	for _, f := range e.Output.Files {
 		if f.Kind != bundle.Map {
 			continue
@@ -131,7 +132,8 @@ func (e *Explainer) withTarget(found findings) []entry {
 		number := 0
 		for line := range strings.Lines(f.Content.String()) {
 			number++
-			if _, value := mapEntry(line); value == found.target {
+			// The gateway library keeps the matches with conditions in lists, as "CONDITIONS>TARGET;".
+			if _, value := mapEntry(line); value == found.target || strings.Contains(value, listed) {
 				holders = append(holders, entry{f.Path, number})
 			}
 		}
