@@ -55,7 +55,12 @@ Each side is a whole set of inputs: name what they share in both.`,
   # What does a new config do to this cluster? Fail if it needs a reload
   kubectl get ingress,service,endpointslice,secret -A -o yaml > cluster.yaml
   platen diff -f cluster.yaml -f old.yaml --to cluster.yaml --to new.yaml --fail-on reload`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return command.Usagef("%q needs a flag: -f for the old inputs, or --to for the new ones", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
 	}
 	flags.input.AddFlags(cmd)

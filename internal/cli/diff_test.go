@@ -94,3 +94,9 @@ func TestDiffNamesTheSideAtFault(t *testing.T) {
 	assert.Equal(t, 1, status)
 	assert.Regexp(t, `^in the new inputs .*\nhaproxy\.cfg:1:4: `, stderr)
 }
+
+func TestDiffAsksWhichSideAPathIs(t *testing.T) {
+	_, stderr, status := runPlaten(t, "", "diff", "old", "new")
+	assert.Equal(t, 2, status)
+	assert.Contains(t, stderr, `"old" needs a flag`)
+}

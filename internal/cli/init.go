@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +24,7 @@ func newInitCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir := args[0]
+			dir := filepath.Clean(args[0])
 			path := filepath.Join(dir, starter.FileName)
 			if err := writeStarter(path); errors.Is(err, fs.ErrExist) {
 				return fmt.Errorf("%s exists already, and is left as it is", path)
@@ -34,10 +36,20 @@ func newInitCommand() *cobra.Command {
   platen validate -f %[2]s --skip-bundled   # run its test
   platen playground -f %[2]s                # try changes in a browser
   platen serve -f %[2]s                     # serve traffic
-`, path, dir)
+`, path, shellWord(dir))
 			return err
 		},
 	}
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+// shellWord quotes text, if a shell would not take it for one word as it is.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func writeStarter(path string) error {

@@ -10,12 +10,13 @@ import (
 )
 
 func TestInitWritesTheDefaultAndReplacesNothing(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "new", "folder")
-	_, stderr, status := runPlaten(t, "", "init", dir)
+	dir := filepath.Join(t.TempDir(), "new", "my folder")
+	stdout, stderr, status := runPlaten(t, "", "init", dir)
 	require.Equal(t, 0, status, stderr)
+	assert.Contains(t, stdout, "platen serve -f '"+dir+"' ")
 
 	const quickstart = "../../examples/quickstart"
-	stdout, stderr, _ := runPlaten(t, "", "diff", "-f", quickstart, "--to", quickstart, "--to", dir)
+	stdout, stderr, _ = runPlaten(t, "", "diff", "-f", quickstart, "--to", quickstart, "--to", dir)
 	assert.Equal(t, "plan: none\n", stdout)
 	assert.Empty(t, stderr)
 	stdout, _, _ = runPlaten(t, "", "__complete", "validate", "-f", dir, "--test", "")
