@@ -150,6 +150,18 @@ func TestServerTraps(t *testing.T) {
 			p.assertNoDrift()
 		})
 
+		p.step("a new CA file reaches a server only with its certificate", func(t *testing.T, p *pod) {
+			renew := func(want dataplane.Mode) {
+				authority, _ := haproxytest.Certificate(t, "authority")
+				p.extra[0].Content = bundle.NewText(authority)
+				p.apply(want)
+			}
+			renew(dataplane.ModeRuntime)
+			p.backends["slots"] = append(p.backends["slots"], "server anonymous "+a+" ssl verify required ca-file general/ca.pem")
+			p.apply(dataplane.ModeRuntime)
+			renew(dataplane.ModeReload)
+		})
+
 		p.step("a busy name with other settings takes a reload", func(t *testing.T, p *pod) {
 			ping, _ := p.webSocket(t, "web.test")
 			p.backends["web"] = nil

@@ -97,6 +97,8 @@ func (p *planner) pemFile(old, now *bundle.File, changes *tlsChanges) {
 	case old == nil:
 		p.Quiet = append(p.Quiet, describeFile(old, now))
 		p.add(Op{Kind: set, File: f, IfLoaded: true})
+	case f.Kind == bundle.CAFile && p.from.serversKeep(f.Path):
+		p.reloadf("%s, and a server without a client certificate would go on trusting the old one", describeFile(old, now))
 	default:
 		p.sendPEM(Op{Kind: set, File: f})
 		if changes.rotated == nil {
@@ -112,6 +114,24 @@ func (p *planner) sendPEM(op Op) {
 		return
 	}
 	p.add(op)
+}
+
+// serversKeep reports whether a server has a CA file but no `crt`. HAProxy renews a
+// CA file by way of the certificates that go with it: for such a server it reports
+// success, and changes nothing.
+func (s *State) serversKeep(caFile string) bool {
+	for line := range lines(s.Bundle.Config, 0, s.Bundle.Config.Len()) {
+		if !strings.Contains(line, "ca-file") {
+			continue
+		}
+		w := words(line)
+		at := slices.Index(w, "ca-file")
+		if at > 0 && at+1 < len(w) && strings.Contains(w[0], "server") && !slices.Contains(w, "crt") &&
+			Names(withBase(s.outline.caBase, w[at+1]), caFile) {
+			return true
+		}
+	}
+	return false
 }
 
 // bindsLoad reports whether a `crt` on a bind line covers a file.
