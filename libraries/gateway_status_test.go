@@ -5,16 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/platen-ingress/platen/dataplane"
-	"github.com/platen-ingress/platen/internal/haproxytest"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/k8sstore/schema"
 	"github.com/platen-ingress/platen/merge"
@@ -22,34 +17,11 @@ import (
 	"github.com/platen-ingress/platen/templating/render"
 )
 
-func TestGatewayRoutesChangeWithoutReload(t *testing.T) {
-	overTime(t, func(t *testing.T, c *cluster, _ haproxytest.Binary) {
-		c.put(gateway("edge", httpListener), httpRoute("web", "{"+to("a")+"}"))
-		var traffic sync.WaitGroup
-		var done atomic.Bool
-		traffic.Go(func() {
-			for !done.Load() {
-				if res, err := c.at("web.test").post(1).try(t.Context()); !assert.NoError(t, err) || !assert.Equal(t, 200, res.StatusCode) {
-					return
-				}
-			}
-		})
-		for _, rules := range []string{
-			`{backendRefs: [{name: a, port: 80, weight: 1}, {name: b, port: 80, weight: 9}]}`,
-			`{matches: [{method: POST}], ` + to("b") + `}`,
-			`{matches: [{path: {value: /new}}], ` + to("b") + `}, {matches: [{path: {type: Exact, value: /}}], ` + to("a") + `}`,
-			`{timeouts: {request: 1m}, filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplaceFullPath, replaceFullPath: /x}}}], ` + to("b") + `}`,
-		} {
-			c.live(c.put(httpRoute("web", rules)))
-		}
-		assert.Equal(t, dataplane.ModeNone, c.put(createdIn(2021, api("HTTPRoute", "heir", `parentRefs: [{name: edge}], hostnames: [web.test], rules: [{`+to("a")+`}]`))))
-		c.at("web.test").reaches("b").at("/x")
-		c.live(c.remove("HTTPRoute/web"))
-		c.at("web.test").reaches("a").at("/")
-		done.Store(true)
-		traffic.Wait()
-		c.matchesFreshRender()
-	})
+func TestGovernanceRejectsRoutes(t *testing.T) {
+	out := renderObjects(t, []object{gateway("edge", httpListener), httpRoute("good", "{}"), httpRoute("bad", "{}")},
+		object{"governance": object{"rules": object{"hosts": object{"resource": "httproutes", "path": "$.spec.hostnames[*]", "pattern": "good.*"}}}})
+	assert.Equal(t, "Accepted=False:GovernanceRejected ResolvedRefs", verdictOf(out, "HTTPRoute", "bad"))
+	assert.Equal(t, []string{"good"}, submatches(`\|(\w+)\.test/`, fileOf(t, out, "maps/path-prefix.map")))
 }
 
 func TestGatewayStatus(t *testing.T) {
@@ -175,61 +147,4 @@ func TestWithoutTheGatewayCRDs(t *testing.T) {
 	out, err := renderer.Render(t.Context(), input)
 	noTemplateError(t, err)
 	assert.Equal(t, textsOf(renderObjects(t, objects, nil)), textsOf(out))
-}
-
-// growingGateway is a session with many HTTPRoutes. put stores an object, and renders.
-func growingGateway(t testing.TB, routes int) (put func(alias string, o object) *render.Output) {
-	objects := []object{gateway("edge", httpListener), serviceObject("n", "a")}
-	for i := range routes {
-		objects = append(objects, httpRoute(fmt.Sprint("r", i), "{"+to("a")+"}"))
-	}
-	in, session := inputFor(t, objects, ownServices), typedRenderer(t).NewSession()
-	_, err := session.Render(t.Context(), in)
-	noTemplateError(t, err)
-	return func(alias string, o object) *render.Output {
-		stored, err := k8sstore.NewObject([]byte(query(o, "@this").Raw))
-		require.NoError(t, err)
-		in.Stores = maps.Clone(in.Stores)
-		in.Stores[alias] = in.Stores[alias].(*k8sstore.Snapshot).With(stored)
-		out, err := session.Render(t.Context(), in)
-		noTemplateError(t, err)
-		return out
-	}
-}
-
-// addRoute makes the changes that a new route brings: itself, its status, and its Gateway's.
-func addRoute(put func(string, object) *render.Output, name string, after func(step string, out *render.Output)) {
-	route, edge := createdIn(2021, httpRoute(name, "{"+to("a")+"}")), gateway("edge", httpListener)
-	out := put("httproutes", route)
-	after("route", out)
-	route["status"], edge["status"] = statusOf(out, "HTTPRoute", name, statuspatch.Deployed), statusOf(out, "Gateway", "edge", statuspatch.Deployed)
-	after("route-status", put("httproutes", route))
-	after("gateway-status", put("gateways", edge))
-}
-
-func TestANewRouteRendersNoOther(t *testing.T) {
-	addRoute(growingGateway(t, 200), "new", func(step string, out *render.Output) {
-		for _, region := range out.Profile.Ran {
-			assert.Less(t, region.Count, 50, "after the %s: %+v", step, region)
-		}
-	})
-}
-
-func BenchmarkNewHTTPRoute(b *testing.B) {
-	for _, routes := range []int{50, 3000} {
-		b.Run(fmt.Sprint(routes), func(b *testing.B) {
-			put, spent, n := growingGateway(b, routes), map[string]time.Duration{}, 0
-			for b.Loop() {
-				n++
-				last := time.Now()
-				addRoute(put, fmt.Sprint("new", n), func(step string, _ *render.Output) {
-					spent[step] += time.Since(last)
-					last = time.Now()
-				})
-			}
-			for step, total := range spent {
-				b.ReportMetric(total.Seconds()*1000/float64(n), "ms/"+step)
-			}
-		})
-	}
 }

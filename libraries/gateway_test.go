@@ -297,5 +297,10 @@ func TestGatewaysWithServices(t *testing.T) {
 		resume("ours", keyPair(t, cert, key)).reaches("a").under("site")
 		assert.True(t, resume("ours").reaches("a").TLS.DidResume)
 		resume("theirs").isRefused()
+
+		objects[slices.IndexFunc(objects, func(o object) bool { return metadata(o)["name"] == "clients" })] = caBundle("clients", otherCert)
+		p.apply(t, objects...)
+		at["ours"].get(t, "a.test", "/").tls(keyPair(t, otherCert, otherKey)).reaches("a")
+		at["ours"].get(t, "a.test", "/").tls(keyPair(t, cert, key)).isRefused()
 	})
 }

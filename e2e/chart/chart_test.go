@@ -243,3 +243,13 @@ func TestCertManager(t *testing.T) {
 	webhook := get[admissionv1.ValidatingWebhookConfiguration](t, rendered, "ValidatingWebhookConfiguration/platen-edge")
 	assert.Equal(t, "edge/platen-webhook-tls", webhook.Annotations["cert-manager.io/inject-ca-from"])
 }
+
+func TestGatewaySwitch(t *testing.T) {
+	for values, wanted := range map[string]bool{"": true, "controller: {templateLibraries: {gateway: {enabled: false}}}": false} {
+		out, err := helmTemplate(t, values)
+		require.NoError(t, err)
+		for _, text := range []string{"platen-config-gateway", `"httproutes/status"`, `"resources":["configmaps"]`, `"resources":["namespaces"]`} {
+			assert.Equal(t, wanted, strings.Contains(out, text), "%s with the values %q", text, values)
+		}
+	}
+}
