@@ -6,7 +6,7 @@ export PLATEN_CACHE ?= $(USER_CACHE)/platen
 export PATH := $(PATH):/usr/sbin:/sbin
 
 MODULES := . e2e
-# Every check builds with -race, so each package is compiled once for all of them.
+# The checks build with -race, as most tests do, so that Kubernetes' packages are compiled once.
 RACE := GOFLAGS="-race $(GOFLAGS)"
 
 # $(call each-module,COMMAND) runs COMMAND in every module, and stops at a failure.
@@ -38,8 +38,17 @@ lint: ## Run gofmt, go build, go vet and golangci-lint
 	$(call each-module,go vet ./...)
 	$(call each-module,$(PLATEN_CACHE)/bin/golangci-lint run --config $(CURDIR)/.golangci.yml)
 
-test-go: ## Run all tests with the race detector
-	$(call each-module,go test -count=1 -vet=off -timeout 20m ./...)
+# The race detector makes the template engines ten times slower, and most of
+# their tests have one goroutine. It is kept for those that have more.
+ENGINES := ./templating/... ./libraries/...
+CONCURRENT := TestPreviewsRunBesideRenders|TestRendersShareNothing|TestDeadlineEndsARender
+GO_TEST := go test -count=1 -vet=off -timeout 20m
+
+test-go: ## Run all tests, with the race detector where there is concurrency
+	$(GO_TEST) $(ENGINES)
+	$(RACE) $(GO_TEST) -run '$(CONCURRENT)' ./templating ./templating/gotemplate
+	@$(RACE) $(GO_TEST) $$(go list ./... | grep -vxF "$$(go list $(ENGINES))")
+	cd e2e && $(RACE) $(GO_TEST) ./...
 
 generate: ## Make the CRDs and the embedded schemas again
 	go generate ./...

@@ -14,7 +14,7 @@ import (
 	"github.com/platen-ingress/platen/templating/render"
 )
 
-var steps = flag.Int("steps", 400, "how many random changes to apply for each seed")
+var steps = flag.Int("steps", 500, "how many random changes to apply for each seed")
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 

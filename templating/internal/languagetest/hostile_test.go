@@ -3,10 +3,8 @@ package languagetest
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,19 +16,10 @@ import (
 	"github.com/platen-ingress/platen/templating/render"
 )
 
-var (
-	heavy = flag.Bool("heavy", false, "also run the templates that take seconds to reach their limit")
-	// heavyCases run into limits that no option lowers.
-	heavyCases = strings.Fields(`doubling_any flat_map files inheritance a_wide_graph tree_as_key tree_in_a_key tree_as_loose_key tree_in_a_list typed_trees`)
-)
-
 // attempt loads and renders a template, in full and in a session, and returns the first error.
 // A failure that these tests look for either kills the test binary or never returns.
 func attempt(t *testing.T, limits templating.Limits, template string, snippets map[string]string) error {
 	t.Helper()
-	if _, name, _ := strings.Cut(t.Name(), "/"); slices.Contains(heavyCases, name) && !*heavy {
-		t.Skip("it takes seconds under the race detector; run with -heavy")
-	}
 	renderer, err := render.New(newSpec(template, snippets), render.Options{Limits: limits})
 	if err != nil {
 		return err
