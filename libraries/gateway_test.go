@@ -150,7 +150,7 @@ var gatewayScenarios = map[string]func(*testing.T, *proxy) ([]object, func()){
 					{matches: [{path: {value: "/a b|c!+;"}}], `+to("c")+`},
 					{matches: [{path: {value: /empty}}], `+to("empty")+`}`),
 				serviceObject("n", "empty"),
-				httpRoute("hopeless", `{matches: [{path: {value: "/\nx"}}], `+to("a")+`}`),
+				httpRoute("hopeless", `{matches: [{path: {value: "/\nx"}}]}, {matches: [{path: {type: RegularExpression, value: '\Qa'}}]}`),
 				api("HTTPRoute", "nameless", `parentRefs: [{name: edge}], hostnames: ["a b\nc"], rules: [{`+to("a")+`}]`),
 				api("HTTPRoute", "other/outsider", `parentRefs: [{name: edge, namespace: n}], hostnames: [faulty.test], rules: [{matches: [{path: {value: /mine}}]}]`),
 			}, func() {
@@ -162,6 +162,7 @@ var gatewayScenarios = map[string]func(*testing.T, *proxy) ([]object, func()){
 				assert.Equal(t, "Accepted=False:UnsupportedValue ResolvedRefs", verdictOf(p.out, "HTTPRoute", "hopeless"))
 				assert.Equal(t, "Accepted=False:UnsupportedValue ResolvedRefs", verdictOf(p.out, "HTTPRoute", "nameless"))
 				assert.Equal(t, "Accepted=False:NotAllowedByListeners ResolvedRefs", verdictOf(p.out, "HTTPRoute", "outsider"))
+				assert.Equal(t, []string{"outsider NotAllowedByListeners: no listener allows routes of this kind from this namespace"}, eventsOf(p.out, "other"))
 			}
 	},
 	"gRPC": func(t *testing.T, p *proxy) ([]object, func()) {
