@@ -35,12 +35,12 @@ func NewClient(config *rest.Config) (*Client, error) {
 	}
 	var c Client
 	for version, client := range map[schema.GroupVersion]*rest.Interface{
-		corev1.SchemeGroupVersion:         &c.Core,
-		appsv1.SchemeGroupVersion:         &c.Apps,
-		coordinationv1.SchemeGroupVersion: &c.Coordination,
-		discoveryv1.SchemeGroupVersion:    &c.Discovery,
-		networkingv1.SchemeGroupVersion:   &c.Networking,
-		gatewayv1.SchemeGroupVersion:      &c.Gateway,
+		corev1.SchemeGroupVersion:                   &c.Core,
+		appsv1.SchemeGroupVersion:                   &c.Apps,
+		coordinationv1.SchemeGroupVersion:           &c.Coordination,
+		discoveryv1.SchemeGroupVersion:              &c.Discovery,
+		networkingv1.SchemeGroupVersion:             &c.Networking,
+		schema.GroupVersion(gatewayv1.GroupVersion): &c.Gateway,
 	} {
 		config := rest.CopyConfig(config)
 		config.GroupVersion, config.APIPath = &version, "/apis"
