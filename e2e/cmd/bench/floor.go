@@ -14,7 +14,7 @@ func (b *bench) floor(ctx context.Context, w *workload) error {
 	row := b.results.add(floorName, w.routes)
 	began := time.Now()
 	lists, listing := errgroup.WithContext(ctx)
-	for resource := range w.groups {
+	for _, resource := range []string{"ingresses", "services", "endpointslices"} {
 		lists.Go(func() error {
 			body, err := w.request(http.MethodGet, resource).Stream(listing)
 			if err != nil {
