@@ -31,6 +31,9 @@ test: tools lint check-generated test-go ## Get what the tests need, then run ev
 tools: ## Get HAProxy, Kubernetes, Chromium and golangci-lint, if they are missing
 	@scripts/get.sh haproxy-versions kubernetes chromium lint
 
+# The compiler and the linters spend much of their time collecting garbage.
+lint check-generated: export GOGC ?= 250
+
 lint: ## Run gofmt, go build, go vet and golangci-lint
 	@scripts/get.sh lint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
@@ -44,11 +47,13 @@ ENGINES := ./templating/... ./libraries/...
 CONCURRENT := TestPreviewsRunBesideRenders|TestRendersShareNothing|TestDeadlineEndsARender
 GO_TEST := go test -count=1 -vet=off -timeout 20m
 
+# The scenarios on the rig mostly wait, so they run beside the other tests.
 test-go: ## Run all tests, with the race detector where there is concurrency
-	$(GO_TEST) $(ENGINES)
-	$(RACE) $(GO_TEST) -run '$(CONCURRENT)' ./templating ./templating/gotemplate
-	@$(RACE) $(GO_TEST) $$(go list ./... | grep -vxF "$$(go list $(ENGINES))")
-	cd e2e && $(RACE) $(GO_TEST) ./...
+	@(cd e2e && $(RACE) $(GO_TEST) ./...) & rig=$$!; status=0; \
+	$(GO_TEST) $(ENGINES) || status=1; \
+	$(RACE) $(GO_TEST) -run '$(CONCURRENT)' ./templating ./templating/gotemplate || status=1; \
+	$(RACE) $(GO_TEST) $$(go list ./... | grep -vxF "$$(go list $(ENGINES))") || status=1; \
+	wait $$rig && exit $$status
 
 generate: ## Make the CRDs and the embedded schemas again
 	go generate ./...
