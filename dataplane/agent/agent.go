@@ -21,6 +21,7 @@ import (
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/dataplane/internal/socket"
 	"github.com/platen-ingress/platen/dataplane/local"
+	"github.com/platen-ingress/platen/internal/httpserve"
 )
 
 const maxReloadTimeout = time.Minute
@@ -128,16 +129,7 @@ func serve(ctx context.Context, address string, tlsConfig *tls.Config, handler h
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxReloadTimeout)
-	defer cancel()
-	return server.Shutdown(grace)
+	return httpserve.Until(ctx, server, listener, maxReloadTimeout)
 }
 
 const bootstrapConfig = `# Platen's agent wrote this so that HAProxy can start. The controller replaces it.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/platen-ingress/platen/dataplane/sandbox"
 	"github.com/platen-ingress/platen/internal/document"
+	"github.com/platen-ingress/platen/internal/httpserve"
 	"github.com/platen-ingress/platen/internal/playground"
 	"github.com/platen-ingress/platen/k8sstore/files"
 )
@@ -76,17 +77,11 @@ func (f *playgroundFlags) run(cmd *cobra.Command) (err error) {
 		Handler: playground.Handler(opts), ReadHeaderTimeout: 10 * time.Second,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
 	// The calls under way end with ctx, and get a moment to remove their scratch folders.
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-	defer cancel()
-	_ = server.Shutdown(grace) // a browser's spare connection may outlast it
+	// A browser's spare connection may outlast that, which is no fault.
+	if err := httpserve.Until(ctx, server, listener, 2*time.Second); ctx.Err() == nil {
+		return err
+	}
 	return server.Close()
 }
 

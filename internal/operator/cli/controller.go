@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/platen-ingress/platen/internal/command"
+	"github.com/platen-ingress/platen/internal/httpserve"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/operator"
 	"github.com/platen-ingress/platen/internal/version"
@@ -146,16 +147,7 @@ func listenTLS(address, dir string) (net.Listener, error) {
 func serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	const patience = 10 * time.Second
 	server := &http.Server{Handler: handler, ReadTimeout: patience, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug)}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancel()
-	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
+	if err := httpserve.Until(ctx, server, listener, patience); !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	return server.Close()
