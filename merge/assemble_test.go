@@ -196,7 +196,7 @@ func TestValidation(t *testing.T) {
 		"dataplane: {mapsDir: maps}":                                               `dataplane.mapsDir: "maps" is not an absolute path`,
 		"controller: {leaderElection: {renewDeadline: 30s}}":                       "controller.leaderElection: needs leaseDuration (30s) > renewDeadline (30s)",
 		"validators: [{name: v, socketPath: /s, files: ['[']}]":                    `validators[0].files[0]: "[" is not a valid glob`,
-		"watchedResourcesIgnoreFields: ['a[']\n" + watch(""):                       "watchedResourcesIgnoreFields[0]: bad path",
+		"watchedResourcesIgnoreFields: ['a[']\n" + watch(""):                       "watchedResourcesIgnoreFields[0]: invalid path",
 		"watchedResources: {w: {apiVersion: v1, resources: pods}}":                 "watchedResources.w.indexBy: needs at least one path",
 		"watchedResources: {w: {apiVersion: v1, resources: Pod, indexBy: [a]}}":    "watchedResources.w.resources",
 		watch("") + "\nwatchedResourcesIgnoreFields: [spec]":                       "watchedResources.w.indexBy: spec would cut the indexed field spec.a",

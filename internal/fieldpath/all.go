@@ -10,7 +10,7 @@ func appendAll(found []string, v gjson.Result, steps []step) []string {
 		return append(found, v.Raw)
 	}
 	eachChild(v, func(key, child gjson.Result) bool {
-		if steps[0].selects(key, child) {
+		if selects(&steps[0], key, child) {
 			found = appendAll(found, child, steps[1:])
 		}
 		return true

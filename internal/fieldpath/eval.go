@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/platen-ingress/platen/internal/pathsyntax"
 )
 
 // First returns the first value that p selects, as text: a string's content,
@@ -21,7 +23,7 @@ func first(v gjson.Result, steps []step) (text string, found bool) {
 		return v.Raw, true
 	}
 	eachChild(v, func(key, child gjson.Result) bool {
-		if steps[0].selects(key, child) {
+		if selects(&steps[0], key, child) {
 			text, found = first(child, steps[1:])
 		}
 		return !found
@@ -44,23 +46,26 @@ func eachChild(v gjson.Result, visit func(key, child gjson.Result) bool) {
 	}
 }
 
-func (s *step) selects(key, child gjson.Result) bool {
+func selects(s *step, key, child gjson.Result) bool {
+	absolute := func(bound int) int {
+		if bound < 0 {
+			return bound + key.Index
+		}
+		return bound
+	}
 	switch {
-	case s.kind == every:
+	case s.Kind == pathsyntax.Wildcard:
 		return true
 	case key.Type == gjson.String:
-		return s.kind == member && key.Str == s.key
-	case s.kind == span:
-		absolute := func(bound int) int {
-			if bound < 0 {
-				return bound + key.Index
-			}
-			return bound
-		}
-		return absolute(s.from) <= int(key.Num) && int(key.Num) < absolute(s.to)
-	case s.kind == filter:
-		text, found := first(child, s.test)
-		return found && (s.op == "" || (text == s.key) == (s.op == "=="))
+		return s.Kind == pathsyntax.Key && key.Str == s.Key
+	case s.Kind == pathsyntax.Index:
+		return absolute(s.Index) == int(key.Num)
+	case s.Kind == pathsyntax.Slice:
+		return absolute(s.Index) <= int(key.Num) && int(key.Num) < absolute(s.End)
+	case s.Kind == pathsyntax.Filtered:
+		f := s.Filter
+		text, found := first(child, f.Path)
+		return found && (f.Operator == "" || (text == f.Text) == (f.Operator == "=="))
 	}
 	return false
 }
@@ -91,7 +96,7 @@ func appendCut(out []byte, v gjson.Result, pending [][]step) []byte {
 	eachChild(v, func(key, child gjson.Result) bool {
 		var below [][]step
 		for _, steps := range pending {
-			if steps[0].selects(key, child) {
+			if selects(&steps[0], key, child) {
 				if len(steps) == 1 {
 					return true
 				}
@@ -114,16 +119,16 @@ func appendCut(out []byte, v gjson.Result, pending [][]step) []byte {
 func (p Path) Covers(other Path) bool {
 	return len(p.steps) <= len(other.steps) &&
 		slices.EqualFunc(p.steps, other.steps[:len(p.steps)], func(a, b step) bool {
-			if a.kind == member && b.kind == member {
-				return a.key == b.key
+			if a.Kind == pathsyntax.Key && b.Kind == pathsyntax.Key {
+				return a.Key == b.Key
 			}
-			return a.kind == every || b.kind == every || a.kind != member && b.kind != member
+			return a.Kind == pathsyntax.Wildcard || b.Kind == pathsyntax.Wildcard || a.Kind != pathsyntax.Key && b.Kind != pathsyntax.Key
 		})
 }
 
 // Is reports whether p selects just the field with this plain dotted name.
 func (p Path) Is(dotted string) bool {
 	return slices.EqualFunc(p.steps, strings.Split(dotted, "."), func(s step, key string) bool {
-		return s.kind == member && s.key == key
+		return s.Kind == pathsyntax.Key && s.Key == key
 	})
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/platen-ingress/platen/internal/pathsyntax"
 )
 
 const sample = `{"a":{"b.c/d":"x","n":3,"t":true,"z":null,"e":"","q\"":"a\nb"},"l":[{"k":"p","v":1},{"k":"q","v":2},{"v":3,"w":4}]}`
@@ -55,9 +57,9 @@ func TestCut(t *testing.T) {
 
 func TestParseErrors(t *testing.T) {
 	for path, want := range map[string]string{
-		"": "empty", "a.": "empty", "a..b": "recursive", "{.a}": "braces", "a[": "not closed", "a[x]": "not an index", "a[]": "not an index",
-		"a[0]b": "expected . or [", "a b": "unusual key", `a\`: "backslash", "a[?(@.x>1)]": "== or !=", "a[?(x)]": "starts with @",
-		strings.Repeat("a", MaxLength+1): "longer than",
+		"": "expected a key", "$": "empty", "a.": "expected a key", "a..b": "recursive", "{.a}": "braces", "a['b": "not closed", "a[x]": "expected an index",
+		"a[]": "expected an index", "a[0]b": `unexpected "b"`, "a b": `unexpected "b"`, "a=b": "unusual key", "a[?(@.x>1)]": "== or !=", "a[?(x)]": `expected "@"`,
+		strings.Repeat("a", pathsyntax.MaxLength+1): "longer than",
 	} {
 		_, err := Parse(path)
 		assert.ErrorContains(t, err, want, path)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/platen-ingress/platen/internal/pathsyntax"
 	"github.com/platen-ingress/platen/internal/value"
 )
 
@@ -41,39 +42,39 @@ func ParseCriteria(expressions []string) (Criteria, error) {
 	}
 	list := make([]criterion, len(expressions))
 	for i, expression := range expressions {
-		p := newParser(expression)
-		p.stop = ":|~"
-		list[i] = p.criterion()
-		if err := p.finish(); err != nil {
+		p := pathsyntax.New(expression)
+		p.Stop = ":|~"
+		list[i] = parseCriterion(p)
+		if err := finish(p); err != nil {
 			return Criteria{}, err
 		}
 	}
 	return Criteria{list}, nil
 }
 
-func (p *parser) criterion() criterion {
+func parseCriterion(p *pathsyntax.Parser) criterion {
 	var c criterion
-	for more := true; more; more = p.accept("~") {
-		if p.skipSpace(); p.peek(`'"`) {
-			c.terms = append(c.terms, term{text: p.quoted(), literal: true})
+	for more := true; more; more = p.Accept("~") {
+		if p.SkipSpace(); p.Peek(`'"`) {
+			c.terms = append(c.terms, term{text: p.Quoted(), literal: true})
 		} else {
-			c.terms = append(c.terms, term{path: Path{p.path()}})
+			c.terms = append(c.terms, term{path: Path{p.Path()}})
 		}
-		p.skipSpace()
+		p.SkipSpace()
 	}
-	for ; p.peek("|:"); p.skipSpace() {
+	for ; p.Peek("|:"); p.SkipSpace() {
 		switch {
-		case p.accept("|"):
-			p.expect("length")
+		case p.Accept("|"):
+			p.Expect("length")
 			c.length = true
-		case p.accept(":desc"):
+		case p.Accept(":desc"):
 			c.desc = true
-		case p.accept(":asc"):
+		case p.Accept(":asc"):
 			c.desc = false
-		case p.accept(":exists"):
+		case p.Accept(":exists"):
 			c.exists = true
 		default:
-			p.fail("unknown modifier: want :asc, :desc or :exists")
+			p.Fail("unknown modifier: want :asc, :desc or :exists")
 		}
 	}
 	return c

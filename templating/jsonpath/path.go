@@ -12,37 +12,54 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/platen-ingress/platen/internal/pathsyntax"
 	"github.com/platen-ingress/platen/internal/value"
 )
 
 // A Path names at most one value: $.a.b, $.a[0], $.a[-1], $['a.b'] or $.a\.b. The leading "$."
 // is optional. The zero Path names the root.
-type Path struct{ steps []step }
+type Path struct{ steps []pathsyntax.Step }
 
 // Parse parses a Path. Its error is a [*SyntaxError].
 func Parse(expression string) (Path, error) {
-	p := newParser(expression)
-	steps := p.path()
-	return Path{steps}, p.finish()
+	p := pathsyntax.New(expression)
+	steps := p.Path()
+	return Path{steps}, finish(p)
+}
+
+// A SyntaxError says where an expression is wrong.
+type SyntaxError struct {
+	Expression string
+	Offset     int // in bytes
+	Message    string
+}
+
+func (e *SyntaxError) Error() string { return (*pathsyntax.Error)(e).Error() }
+
+func finish(p *pathsyntax.Parser) error {
+	if err := p.Finish(); err != nil {
+		return (*SyntaxError)(err)
+	}
+	return nil
 }
 
 // Get returns the value that p names in root, or nil if there is none.
 func (p Path) Get(root any) any {
 	for _, s := range p.steps {
-		root = s.get(root)
+		root = get(s, root)
 	}
 	return root
 }
 
-func (s step) get(v any) any {
-	if s.kind == stepKey {
-		return value.Dig(v, s.key)
+func get(s pathsyntax.Step, v any) any {
+	if s.Kind == pathsyntax.Key {
+		return value.Dig(v, s.Key)
 	}
 	list := reflect.ValueOf(v)
 	if list.Kind() != reflect.Slice && list.Kind() != reflect.Array {
 		return nil
 	}
-	i, ok := position(s.index, list.Len())
+	i, ok := position(s.Index, list.Len())
 	if !ok {
 		return nil
 	}
@@ -66,16 +83,16 @@ func (p Path) With(root, v any) (any, error) {
 	return with(root, p.steps, v)
 }
 
-func with(node any, steps []step, v any) (any, error) {
+func with(node any, steps []pathsyntax.Step, v any) (any, error) {
 	if len(steps) == 0 {
 		return v, nil
 	}
 	s := steps[0]
-	if s.kind == stepIndex {
+	if s.Kind == pathsyntax.Index {
 		list, _ := node.([]any)
-		i, ok := position(s.index, len(list))
+		i, ok := position(s.Index, len(list))
 		if !ok {
-			return nil, fmt.Errorf("there is no element [%d]", s.index)
+			return nil, fmt.Errorf("there is no element [%d]", s.Index)
 		}
 		child, err := with(list[i], steps[1:], v)
 		if err != nil {
@@ -87,14 +104,14 @@ func with(node any, steps []step, v any) (any, error) {
 	}
 	old, ok := node.(map[string]any)
 	if !ok && node != nil {
-		return nil, fmt.Errorf("cannot set %q in a value that is no map", s.key)
+		return nil, fmt.Errorf("cannot set %q in a value that is no map", s.Key)
 	}
-	child, err := with(old[s.key], steps[1:], v)
+	child, err := with(old[s.Key], steps[1:], v)
 	if err != nil {
 		return nil, err
 	}
 	m := make(map[string]any, len(old)+1)
 	maps.Copy(m, old)
-	m[s.key] = child
+	m[s.Key] = child
 	return m, nil
 }
