@@ -34,6 +34,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/webhook"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/task"
 	"github.com/platen-ingress/platen/k8sstore/informer"
 )
 
@@ -112,7 +113,7 @@ func Run(ctx context.Context, opts Options) error {
 	// Each part outlives those that are started after it.
 	life := kube.WithLogger(context.WithoutCancel(ctx), c.log.Logger)
 	commentary := commentator.New(c.bus, c.log.Logger)
-	defer start(life, c.metrics.Run, commentary.Run, c.gate.Run)()
+	defer task.Start(life, c.metrics.Run, commentary.Run, c.gate.Run)()
 	c.bus.Start()
 
 	defer func() {
@@ -125,7 +126,7 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer stopListening()
-	defer start(life, c.source.Run, c.watchReplicas)()
+	defer task.Start(life, c.source.Run, c.watchReplicas)()
 
 	c.log.Info("Controller started", "config", opts.Namespace+"/"+opts.ConfigName, "identity", c.opts.Identity, "haproxy", c.binaryVersion)
 	c.supervise(kube.WithLogger(ctx, c.log.Logger))
@@ -174,17 +175,4 @@ func newController(ctx context.Context, opts Options) (*controller, error) {
 	c.webhook = webhook.New(c.bus, opts.AdmissionTimeout)
 	c.health.replicas = kube.NewMirror(decodeReplica, func(_, _ string) {})
 	return c, nil
-}
-
-// start runs each function in a goroutine. Stop ends their context, and waits for them.
-func start(ctx context.Context, runs ...func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	for _, run := range runs {
-		running.Go(func() { run(ctx) })
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }

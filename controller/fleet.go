@@ -12,6 +12,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/roster"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/task"
 	"github.com/platen-ingress/platen/k8sstore/informer"
 	"github.com/platen-ingress/platen/merge"
 )
@@ -49,7 +50,7 @@ func (c *controller) fleetFor(ctx context.Context, it, old *iteration) *fleet {
 	defer cancel()
 	if !c.opts.NoCredentials {
 		f.secret = c.keyring.Follow(c.opts.Namespace, settings.secret)
-		f.stops = append(f.stops, start(context.WithoutCancel(ctx), func(ctx context.Context) { f.secret.Run(ctx, c.client) }))
+		f.stops = append(f.stops, task.Start(context.WithoutCancel(ctx), func(ctx context.Context) { f.secret.Run(ctx, c.client) }))
 		select {
 		case <-f.secret.Listed():
 		case <-greeting.Done():

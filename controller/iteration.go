@@ -17,6 +17,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/watches"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/task"
 	"github.com/platen-ingress/platen/templating/render"
 )
 
@@ -184,7 +185,7 @@ func (c *controller) warm(ctx context.Context, it, old *iteration) (err error) {
 	if it.pipeline, err = pipeline.New(cfg); err != nil {
 		return err
 	}
-	it.stops = append(it.stops, start(context.WithoutCancel(ctx), it.pipeline.Run))
+	it.stops = append(it.stops, task.Start(context.WithoutCancel(ctx), it.pipeline.Run))
 	if old == nil {
 		if err := c.adoptPublished(ctx, it); err != nil {
 			return &watches.UnavailableError{Err: err}

@@ -8,6 +8,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/controller/internal/publish"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/task"
 	"github.com/platen-ingress/platen/merge"
 )
 
@@ -43,11 +44,11 @@ func (c *controller) elect(ctx context.Context, settings merge.LeaderElection) {
 	}
 	c.election = e
 	if e.lease == "" {
-		e.stop = start(ctx, func(ctx context.Context) { c.lead(ctx, 1, true) })
+		e.stop = task.Start(ctx, func(ctx context.Context) { c.lead(ctx, 1, true) })
 		return
 	}
 	e.elector = kube.NewElector(c.client, c.opts.Namespace, e.lease, c.opts.Identity, timing, c.log.Logger)
-	e.stop = start(ctx, func(ctx context.Context) {
+	e.stop = task.Start(ctx, func(ctx context.Context) {
 		var last int64
 		e.elector.Run(ctx, func(term context.Context) {
 			epoch := e.elector.Epoch()
@@ -65,7 +66,7 @@ func (c *controller) lead(term context.Context, epoch int64, succeeding bool) {
 	c.bus.Publish(events.Leadership{Leading: true})
 	defer c.bus.Publish(events.Leadership{Leading: false})
 	defer c.health.leading.Store(false)
-	defer start(term, leader.Run, c.source.Report)()
+	defer task.Start(term, leader.Run, c.source.Report)()
 
 	it := c.running.Load()
 	if succeeding {

@@ -2,19 +2,16 @@ package controller
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/platen-ingress/platen/controller/internal/commentator"
 	"github.com/platen-ingress/platen/controller/internal/debug"
-	"github.com/platen-ingress/platen/controller/internal/webhook"
 	"github.com/platen-ingress/platen/internal/explain"
-	"github.com/platen-ingress/platen/merge"
+	"github.com/platen-ingress/platen/internal/httpserve"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 // listen opens the process's listeners, which stay across configurations.
@@ -29,10 +26,11 @@ func (c *controller) listen(commentary *commentator.Commentator) (stop func(), e
 	admission := http.NewServeMux()
 	admission.Handle("/validate", c.webhook)
 
-	var certificates *tls.Config
+	webhook := httpserve.New(admission, c.log.Logger)
+	webhook.ReadTimeout = 30 * time.Second
 	if c.opts.WebhookAddress != "" {
-		if certificates, err = webhook.TLSConfig(c.opts.WebhookCertDir); err != nil {
-			return nil, err
+		if webhook.TLSConfig, err = httpserve.TLSConfig(c.opts.WebhookCertDir); err != nil {
+			return nil, fmt.Errorf("webhook: %w", err)
 		}
 	}
 	var stops []func()
@@ -42,54 +40,29 @@ func (c *controller) listen(commentary *commentator.Commentator) (stop func(), e
 		}
 	}
 	for _, l := range []struct {
-		name   string
-		server *http.Server
+		name, address string
+		server        *http.Server
 	}{
-		{"webhook", &http.Server{Addr: c.opts.WebhookAddress, Handler: admission, TLSConfig: certificates, ReadTimeout: 30 * time.Second}},
-		{"metrics", &http.Server{Addr: c.opts.MetricsAddress, Handler: meters}},
-		{"health", &http.Server{Addr: c.opts.DebugAddress, Handler: probes}},
+		{"webhook", c.opts.WebhookAddress, webhook},
+		{"metrics", c.opts.MetricsAddress, httpserve.New(meters, c.log.Logger)},
+		{"health", c.opts.DebugAddress, httpserve.New(probes, c.log.Logger)},
 	} {
-		if l.server.Addr == "" {
+		if l.address == "" {
 			continue
 		}
-		stopOne, err := c.serve(l.name, l.server)
+		listener, err := net.Listen("tcp", l.address)
 		if err != nil {
 			stop()
-			return nil, err
+			return nil, fmt.Errorf("%s listener: %w", l.name, err)
 		}
-		stops = append(stops, stopOne)
+		c.log.Info("Listening", "listener", l.name, "address", listener.Addr())
+		stops = append(stops, task.Start(context.Background(), func(ctx context.Context) {
+			if err := httpserve.Until(ctx, l.server, listener, c.opts.AdmissionTimeout); err != nil {
+				c.log.Error("Listener failed", "listener", l.name, "error", err)
+			}
+		}))
 	}
 	return stop, nil
-}
-
-// serve runs a server until stop is called, which lets requests in flight finish.
-func (c *controller) serve(name string, server *http.Server) (stop func(), err error) {
-	listener, err := net.Listen("tcp", server.Addr)
-	if err != nil {
-		return nil, fmt.Errorf("%s listener: %w", name, err)
-	}
-	c.log.Info("Listening", "listener", name, "address", listener.Addr())
-	server.ReadHeaderTimeout, server.IdleTimeout = 10*time.Second, 2*time.Minute
-	server.ErrorLog = slog.NewLogLogger(c.log.Handler(), slog.LevelWarn)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		serve := server.Serve
-		if server.TLSConfig != nil {
-			serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
-		}
-		if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			c.log.Error("Listener failed", "listener", name, "error", err)
-		}
-	}()
-	return func() {
-		ctx, cancel := context.WithTimeout(context.Background(), c.opts.AdmissionTimeout)
-		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			_ = server.Close()
-		}
-		<-done
-	}, nil
 }
 
 func (c *controller) subject() *explain.Subject {
@@ -112,15 +85,6 @@ func (c *controller) vars() map[string]func() any {
 		}
 		return map[string]any{"needed": true, "secretName": it.fleet.secret.Ref.Name, "loaded": it.fleet.secret.Err() == nil}
 	}
-	vars["effectiveConfigResolution"] = func() any {
-		versions := map[string]string{}
-		for alias, r := range it.effective.Resources {
-			versions[alias] = r.APIVersion
-		}
-		return struct {
-			Versions map[string]string `json:"resolvedVersions"`
-			*merge.Resolution
-		}{versions, it.effective.Resolution}
-	}
+	vars["effectiveConfigResolution"] = debug.Resolution(it.effective.Resolution)
 	return vars
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/platen-ingress/platen/internal/haproxytest"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/kubetest"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 const (
@@ -224,7 +225,7 @@ func (s *scene) startAgent() {
 	options := agent.Options{
 		Dir: s.haproxy.Dir, Binary: s.binary.Path, Listen: "127.0.0.1:" + s.vars["agentPort"], User: "admin", Password: s.vars["password"],
 	}
-	s.stopAgent = start(context.Background(), func(ctx context.Context) { assert.NoError(s, agent.Run(ctx, options)) })
+	s.stopAgent = task.Start(context.Background(), func(ctx context.Context) { assert.NoError(s, agent.Run(ctx, options)) })
 	s.until(func() string { return get(options.Listen, "/") }, `^\d+ `)
 }
 
@@ -352,7 +353,7 @@ func (p *process) page(path string) func() string {
 
 func (s *scene) run(identity, logLevel string) *process {
 	p := &process{address: fmt.Sprint("127.0.0.1:", haproxytest.Port(s))}
-	p.stop = start(context.Background(), func(ctx context.Context) {
+	p.stop = task.Start(context.Background(), func(ctx context.Context) {
 		assert.NoError(s, Run(ctx, Options{
 			Cluster: server.Config(), Namespace: s.namespace, ConfigName: "pages", SecretName: "credentials", Identity: identity,
 			HAProxy: s.checker.Path, DebugAddress: p.address, Log: p, LogLevel: logLevel, Connect: s.connect,

@@ -9,6 +9,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/controller/internal/source"
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/task"
 	"github.com/platen-ingress/platen/merge"
 )
 
@@ -51,7 +52,7 @@ func (c *controller) supervise(ctx context.Context) {
 
 	versions := make(chan struct{}, 1)
 	pods := events.Subscribe[events.FleetEvent](c.bus, "supervisor", events.Latest)
-	defer start(ctx, func(ctx context.Context) {
+	defer task.Start(ctx, func(ctx context.Context) {
 		pods.Each(ctx, func(events.FleetEvent) {
 			if it := c.running.Load(); it != nil && it.outdated() {
 				select {
@@ -126,7 +127,7 @@ func (s *supervisor) begin(ctx context.Context) {
 	s.health.beginAttempt()
 	verdicts, last := make(chan judgement, 1), s.last
 	s.verdicts = verdicts
-	s.stopAttempt = start(ctx, func(ctx context.Context) { verdicts <- s.attempt(ctx, set, last) })
+	s.stopAttempt = task.Start(ctx, func(ctx context.Context) { verdicts <- s.attempt(ctx, set, last) })
 }
 
 // conclude makes a verdict known, and plans the next attempt if one may go better.

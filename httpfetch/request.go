@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/internal/fetchdecl"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 const maxRedirects = 10
@@ -30,7 +31,7 @@ type reply struct {
 func (s *Store) fetch(ctx context.Context, d *fetchdecl.Declaration, known validators) (reply, error) {
 	for attempt := 0; ; attempt++ {
 		r, err := s.get(ctx, d, known)
-		if err == nil || attempt == d.Retries || errors.Is(err, errTooLarge) || sleep(ctx, time.Second<<attempt) != nil {
+		if err == nil || attempt == d.Retries || errors.Is(err, errTooLarge) || !task.Sleep(ctx, time.Second<<attempt) {
 			return r, err
 		}
 	}

@@ -73,18 +73,6 @@ func (s *Store) Settle(ctx context.Context, check Check) (Verdict, error) {
 	return t.verdict, nil
 }
 
-// Reconsider makes rejected content pending again. Call it when the templates have changed.
-func (s *Store) Reconsider() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, src := range s.sources {
-		if src.rejected != nil && src.pending == nil {
-			src.pending, src.rejected, src.due = src.rejected, nil, true
-			s.signal()
-		}
-	}
-}
-
 func undecided(ctx context.Context, err error) bool {
 	return err != nil && (ctx.Err() != nil || errors.Is(err, ErrInconclusive) || errors.Is(err, ErrUnavailable))
 }

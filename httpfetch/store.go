@@ -25,6 +25,7 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/internal/fetchdecl"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 const (
@@ -178,7 +179,7 @@ func (s *Store) follow(ctx context.Context, src *source, d *fetchdecl.Declaratio
 		if wait == 0 {
 			wait = retryInterval
 		}
-		if sleep(ctx, wait) != nil {
+		if !task.Sleep(ctx, wait) {
 			return
 		}
 		s.mu.Lock()
@@ -237,15 +238,4 @@ func (s *Store) held() int {
 		}
 	}
 	return total
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -189,16 +189,7 @@ func TestBadContentHoldsBackNoOtherAndIsReportedOnce(t *testing.T) {
 		assert.Equal(t, "a1b2", w.deploy())
 
 		w.pass(time.Minute)
-		w.Reconsider()
 		assert.Zero(t, w.settle())
-
-		w.Reconsider() // with templates that can take it
-		verdict, err := w.Settle(t.Context(), func(_ context.Context, view *httpfetch.View) error {
-			_, err := w.render(view)
-			return err
-		})
-		require.NoError(t, err)
-		assert.Equal(t, []string{urlA}, verdict.Accepted)
 	})
 }
 

@@ -8,9 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/platen-ingress/platen/internal/slot"
 )
 
 // Object is one immutable Kubernetes object. Two equal pointers have the same
@@ -18,8 +19,11 @@ import (
 type Object struct {
 	json string
 	id   ID // substrings of json, unless they hold escapes
-	memo atomic.Value
+	decoded
 }
+
+// decoded is where the template engine keeps its form of an object.
+type decoded = slot.Slot
 
 // ID identifies an object within a store.
 type ID struct{ Namespace, Name string }
@@ -60,10 +64,6 @@ func (o *Object) Name() string { return o.id.Name }
 
 // ID returns the namespace and the name.
 func (o *Object) ID() ID { return o.id }
-
-// Memo returns the slot in which the template engine keeps its decoded form of
-// the object. Nothing else may use it.
-func (o *Object) Memo() *atomic.Value { return &o.memo }
 
 // Reader is a store as templates read it. Results are ordered by namespace, then
 // name, and are read-only. A Reader is safe for concurrent use.

@@ -140,7 +140,7 @@ var matchingScenarios = map[string]scenario{
 			}
 		}
 	},
-	"bad paths and hosts cost only themselves": func(s *site) func() {
+	"invalid paths and hosts cost only themselves": func(s *site) func() {
 		s.rules(nil, rule(s.host, prefix("/a\nb", "b"), prefix("relative", "b"), prefix(`/"#$x%[src]`, "b"), prefix("/", "a")), rule("a b", prefix("/", "b")))
 		s.reports("InvalidPath: .*a\\\\nb", "InvalidPath: .*relative", "InvalidHost")
 		return func() {

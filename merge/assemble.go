@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/platen-ingress/platen/internal/spelling"
+	"github.com/platen-ingress/platen/internal/value"
 )
 
 // ErrLibraryUnavailable is wrapped by the error for a library that is missing or
@@ -157,7 +157,7 @@ func mergeGuarded[T any](m *merger, prefix string, section func(*Spec) map[strin
 	merged, owners := map[string]T{}, map[string]*source{}
 	for _, s := range m.sources {
 		entries := section(s.spec)
-		for _, name := range sortedKeys(entries) {
+		for _, name := range value.SortedKeys(entries) {
 			if owner := owners[name]; owner != nil && s.kind == ConfigKind {
 				m.overrides = append(m.overrides, Override{prefix + name, owner.name})
 			} else if owner != nil {
@@ -168,5 +168,3 @@ func mergeGuarded[T any](m *merger, prefix string, section func(*Spec) map[strin
 	}
 	return merged
 }
-
-func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/platen-ingress/platen/internal/spelling"
+	"github.com/platen-ingress/platen/internal/value"
 )
 
 // maxSnippets is how many snippets one config or library may have.
@@ -55,7 +56,7 @@ func (s *source) checkContent(watches map[string]Watch) {
 
 // each visits a map in the order of its keys, so that errors keep their order.
 func each[T any](field string, entries map[string]T, visit func(field, name string, entry T)) {
-	for _, name := range sortedKeys(entries) {
+	for _, name := range value.SortedKeys(entries) {
 		visit(field+"."+name, name, entries[name])
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+
+	"github.com/platen-ingress/platen/internal/value"
 )
 
 // tests unites the tests of every source. Only _global may repeat.
@@ -11,7 +13,7 @@ func (m *merger) tests() map[string]ValidationTest {
 	merged, owners := map[string]ValidationTest{}, map[string]*source{}
 	g := global{owners: map[string]*source{}}
 	for _, s := range m.sources {
-		for _, name := range sortedKeys(s.spec.ValidationTests) {
+		for _, name := range value.SortedKeys(s.spec.ValidationTests) {
 			test := s.spec.ValidationTests[name]
 			if name == GlobalTest {
 				g.add(s, test)
@@ -67,7 +69,7 @@ func agree[T any](g *global, s *source, field string, earlier, next T) T {
 }
 
 func agreeByKey[T any](g *global, s *source, field string, merged, next map[string]T) map[string]T {
-	for _, key := range sortedKeys(next) {
+	for _, key := range value.SortedKeys(next) {
 		if merged == nil {
 			merged = map[string]T{}
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/internal/fieldpath"
+	"github.com/platen-ingress/platen/internal/value"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/k8sstore/schema"
 )
@@ -68,7 +69,7 @@ func Resolve(spec *Spec, served Served) (*Resolution, error) {
 		StrippedTests:    map[string]string{},
 	}
 	var errs []error
-	for _, alias := range sortedKeys(spec.WatchedResources) {
+	for _, alias := range value.SortedKeys(spec.WatchedResources) {
 		if err := r.resolveWatch(alias, spec.WatchedResources[alias], served); err != nil {
 			errs = append(errs, fmt.Errorf("watchedResources.%s: %w", alias, err))
 		}
@@ -124,7 +125,7 @@ func (r *Resolution) resolveWatch(alias string, w Watch, served Served) error {
 // field may come with a later version of the schema. origin is the config's.
 func (r *Resolution) CheckPaths(origin Origin) (faults []error) {
 	config := source{"the config", ConfigKind, origin, r.Spec, &faults}
-	for _, alias := range sortedKeys(r.Schemas) {
+	for _, alias := range value.SortedKeys(r.Schemas) {
 		check := func(field, text string) {
 			path, _ := fieldpath.Parse(text) // Assemble has reported a bad one
 			if err := r.Schemas[alias].CheckPath(path.Keys()); err != nil {

@@ -21,14 +21,13 @@ func Condition(typ, status, reason, message string, observedGeneration int, last
 // TransitionTime returns the lastTransitionTime for a condition: the one in the list existing
 // if that has the same type and status, and otherwise now.
 func TransitionTime(existing any, typ, status string, now time.Time) string {
-	if kept, ok := KeptTransitionTime(existing, typ, status); ok {
+	if kept, ok := keptTransitionTime(existing, typ, status); ok {
 		return kept
 	}
 	return now.UTC().Format(time.RFC3339)
 }
 
-// KeptTransitionTime is the part of [TransitionTime] that does not depend on the clock.
-func KeptTransitionTime(existing any, typ, status string) (string, bool) {
+func keptTransitionTime(existing any, typ, status string) (string, bool) {
 	conditions, _ := value.Slice(existing)
 	for _, c := range conditions {
 		if conditionType(c) != typ {

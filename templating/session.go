@@ -32,9 +32,6 @@ func (s *Session) Preview(ctx context.Context, in Input) (*Result, Profile, erro
 	return s.run(ctx, in, false)
 }
 
-// Reset makes the next render a full one.
-func (s *Session) Reset() { s.session.Reset() }
-
 // A Profile says which parts of the templates a session had to run, and why.
 type Profile struct {
 	// Repaired says that nothing but the regions in Ran was even looked at.

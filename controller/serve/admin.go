@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"net"
 	"net/http"
-	"time"
 
 	"github.com/platen-ingress/platen/controller/internal/commentator"
 	"github.com/platen-ingress/platen/controller/internal/debug"
 	"github.com/platen-ingress/platen/internal/explain"
+	"github.com/platen-ingress/platen/internal/httpserve"
 )
 
 var errStarting = errors.New("the inputs are not served yet")
@@ -24,13 +23,8 @@ func (s *server) newAdmin(listener net.Listener, commentary *commentator.Comment
 	mux.Handle("GET /readyz", debug.Probe(s.readiness))
 	mux.Handle("GET /metrics", s.metrics.Handler())
 	mux.Handle("/debug/", debug.Handler(debug.Options{Vars: s.vars, Events: commentary, Subject: s.subject}))
-	server := &http.Server{
-		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-	}
 	return func(ctx context.Context) {
-		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-		if err := server.Serve(listener); ctx.Err() == nil {
+		if err := httpserve.Until(ctx, httpserve.New(mux, s.log.Logger), listener, 0); err != nil {
 			s.log.Error("The admin address no longer answers", "error", err)
 		}
 	}
@@ -75,13 +69,6 @@ func (s *server) vars() map[string]func() any {
 		return nil
 	}
 	vars := it.pipeline.Vars()
-	vars["effectiveConfigResolution"] = func() any {
-		r := it.resolution
-		versions := map[string]string{}
-		for alias, w := range r.Spec.WatchedResources {
-			versions[alias] = w.APIVersion
-		}
-		return map[string]any{"versions": versions, "droppedWatches": r.DroppedWatches, "strippedSnippets": r.StrippedSnippets, "strippedTests": r.StrippedTests}
-	}
+	vars["effectiveConfigResolution"] = debug.Resolution(it.resolution)
 	return vars
 }

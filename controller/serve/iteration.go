@@ -8,6 +8,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/pipeline"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/input"
+	"github.com/platen-ingress/platen/internal/task"
 	"github.com/platen-ingress/platen/merge"
 )
 
@@ -42,7 +43,7 @@ func (s *server) begin(ctx context.Context, c *candidate) (*iteration, error) {
 			p.Adopt(left)
 		}
 	}
-	it := &iteration{resolution: c.Resolution, pipeline: p, end: start(ctx, p.Run)}
+	it := &iteration{resolution: c.Resolution, pipeline: p, end: task.Start(ctx, p.Run)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.loading = it
@@ -89,7 +90,7 @@ func suits(alias string, madeFor, other *merge.Spec) bool {
 
 // lead gives HAProxy to it, as a fleet of one that is paced by its settings.
 func (s *server) lead(ctx context.Context, it *iteration) {
-	it.endTerm = start(ctx, func(ctx context.Context) {
+	it.endTerm = task.Start(ctx, func(ctx context.Context) {
 		fleet := dataplane.NewFleet(pipeline.FleetOptions(it.resolution.Spec, s.bus))
 		defer fleet.Close()
 		fleet.Add("local", borrowed{s.haproxy})

@@ -25,6 +25,7 @@ import (
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/dataplane/local"
 	"github.com/platen-ingress/platen/internal/input"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 // The addresses that [Options] default to.
@@ -123,13 +124,13 @@ func Run(ctx context.Context, opts Options) (err error) {
 	}
 
 	commentary := commentator.New(s.bus, s.log.Logger)
-	defer start(context.WithoutCancel(ctx), s.metrics.Run, commentary.Run, s.gate.Run, s.newReporter(), s.newAdmin(admin, commentary))()
+	defer task.Start(context.WithoutCancel(ctx), s.metrics.Run, commentary.Run, s.gate.Run, s.newReporter(), s.newAdmin(admin, commentary))()
 	s.bus.Start()
 	s.bus.Publish(events.Leadership{Leading: true})
 
 	life, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	defer start(life, func(ctx context.Context) {
+	defer task.Start(life, func(ctx context.Context) {
 		fail(input.Follow(ctx, input.Options{Paths: opts.Paths, Stdin: opts.Stdin, SchemaDir: opts.SchemaDir, Class: opts.Class}, s.takeInputs))
 	})()
 	if err := s.supervise(life); ctx.Err() == nil {
@@ -205,19 +206,6 @@ func lastingSeed(path string) (string, error) {
 	}
 	seed := rand.Text()
 	return seed, os.WriteFile(path, []byte(seed), 0o600)
-}
-
-// start runs each function in a goroutine. stop ends their context, and waits.
-func start(ctx context.Context, runs ...func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	for _, run := range runs {
-		running.Go(func() { run(ctx) })
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }
 
 // A lockedWriter lets the logger and the reports of faults share a stream.

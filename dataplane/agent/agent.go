@@ -125,10 +125,8 @@ func serve(ctx context.Context, address string, tlsConfig *tls.Config, handler h
 	if tlsConfig != nil {
 		listener = tls.NewListener(listener, tlsConfig)
 	}
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 5 * time.Minute,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-	}
+	server := httpserve.New(handler, logger)
+	server.ReadTimeout = 2 * time.Minute
 	return httpserve.Until(ctx, server, listener, maxReloadTimeout)
 }
 

@@ -56,12 +56,9 @@ type CfgStatus struct {
 	ValidationError string `json:"validationError,omitempty"`
 }
 
-// The conditions of a HAProxyCfg, and their reasons.
+// The conditions of a HAProxyCfg, and their reasons. The first has the render gate's result as its reason.
 const (
 	ConditionConfigValidated = "ConfigValidated"
-	ReasonHAProxyAccepted    = "HAProxyAccepted"
-	ReasonHAProxyRefused     = "HAProxyRefused"
-	ReasonGateUnavailable    = "GateUnavailable"
 
 	ConditionConfigPinned   = "ConfigPinned"
 	ReasonRenderGateHolding = "RenderGateHolding"

@@ -78,11 +78,7 @@ func (f *playgroundFlags) run(cmd *cobra.Command) (err error) {
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	// The calls under way end with ctx, and get a moment to remove their scratch folders.
-	// A browser's spare connection may outlast that, which is no fault.
-	if err := httpserve.Until(ctx, server, listener, 2*time.Second); ctx.Err() == nil {
-		return err
-	}
-	return server.Close()
+	return httpserve.Until(ctx, server, listener, 2*time.Second)
 }
 
 // read returns the files as they are written, faults included: those are for the page to show.

@@ -160,25 +160,13 @@ func (p *probed) addTwin(b bundle.Bundle, name string) bool {
 	number := 0
 	for line := range strings.Lines(f.Content.String()) {
 		number++
-		if key, _ := mapEntry(line); key != "" {
+		if key, _ := cfgline.MapEntry(line); key != "" {
 			fmt.Fprintf(&twin, "%s %d:%d\n", key, len(p.maps), number)
 		}
 	}
 	p.maps = append(p.maps, f.Path)
 	p.Files = append(p.Files, bundle.File{Path: f.Path + twinSuffix, Kind: bundle.Map, Content: bundle.NewText(twin.String())})
 	return true
-}
-
-// mapEntry splits a line of a map. The key is empty if it holds no entry.
-func mapEntry(line string) (key, value string) {
-	if strings.HasPrefix(line, "#") {
-		return "", ""
-	}
-	key = strings.Trim(line, " \t\r\n")
-	if i := strings.IndexAny(key, " \t"); i >= 0 {
-		return key[:i], strings.TrimLeft(key[i:], " \t")
-	}
-	return key, ""
 }
 
 // findings are what HAProxy reported. Lines are those of the original bundle, or 0.

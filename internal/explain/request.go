@@ -133,7 +133,7 @@ func (e *Explainer) withTarget(found findings) []entry {
 		for line := range strings.Lines(f.Content.String()) {
 			number++
 			// The gateway library keeps the matches with conditions in lists, as "CONDITIONS>TARGET;".
-			if _, value := mapEntry(line); value == found.target || strings.Contains(value, listed) {
+			if _, value := cfgline.MapEntry(line); value == found.target || strings.Contains(value, listed) {
 				holders = append(holders, entry{f.Path, number})
 			}
 		}

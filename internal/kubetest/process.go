@@ -8,15 +8,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
+
+	"github.com/platen-ingress/platen/internal/child"
 )
 
 // A process is one running program of the control plane.
 type process struct {
 	cmd  *exec.Cmd
 	log  string
-	done chan struct{} // closed once the program has ended
+	done <-chan struct{} // closed once the program has ended
 }
 
 func startProcess(dir, name string, args ...string) (*process, error) {
@@ -24,33 +25,19 @@ func startProcess(dir, name string, args ...string) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{cmd: exec.Command(path, args...), log: filepath.Join(dir, name+".log"), done: make(chan struct{})}
+	p := &process{cmd: exec.Command(path, args...), log: filepath.Join(dir, name+".log")}
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, log, log
-	p.cmd.SysProcAttr = dieWithParent()
-
-	started := make(chan error)
-	go p.supervise(started)
-	if err := <-started; err != nil {
+	life, err := child.Start(p.cmd)
+	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
 	}
+	p.done = life.Done()
 	return p, nil
-}
-
-func (p *process) supervise(started chan<- error) {
-	// The parent-death signal follows the thread that forked, so keep it alive.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer close(p.done)
-	err := p.cmd.Start()
-	started <- err
-	if err == nil {
-		_ = p.cmd.Wait()
-	}
 }
 
 // kill ends the process, if there is one, and waits for it.

@@ -42,7 +42,7 @@ func BenchmarkRoutes(b *testing.B) {
 				b.ReportMetric(stored-empty, "store-MiB")
 				b.ReportMetric(cached-stored, "session-MiB")
 			})
-			b.Run("cold", after(func(int) { session.Reset() }))
+			b.Run("cold", after(func(int) { session = c.renderer.NewSession() }))
 			b.Run("endpoint", after(func(i int) {
 				name := fmt.Sprint("app", i*7919%routes)
 				c.putSlice(name+"-a", name, true, 1<<20+i%(1<<20))

@@ -27,9 +27,6 @@ import (
 // ConfigName is the name of the main template, in errors and in a [Trace].
 const ConfigName = "haproxy.cfg"
 
-// ErrStore matches an error for which a store or its objects are to blame.
-var ErrStore = templating.ErrStore
-
 // Options adapts a [Renderer].
 type Options struct {
 	// Schemas makes the objects of a watch typed, by its alias.

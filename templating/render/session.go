@@ -54,9 +54,6 @@ func (s *Session) Preview(ctx context.Context, in Input) (*Output, error) {
 	return a.output, nil
 }
 
-// Reset makes the next render a full one.
-func (s *Session) Reset() { s.session.Reset() }
-
 type renderFunc func(context.Context, templating.Input) (*templating.Result, templating.Profile, error)
 
 func (s *Session) run(ctx context.Context, in Input, render renderFunc) (*assembled, error) {

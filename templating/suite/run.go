@@ -153,7 +153,7 @@ func isAboutRenderError(a merge.Assertion) bool { return a.Target == targetRende
 // assertable reports whether a test may expect err. A fault of a store means that the fixtures
 // are wrong, and the test would pass for the wrong reason.
 func assertable(err error) bool {
-	return !errors.Is(err, render.ErrStore)
+	return !errors.Is(err, templating.ErrStore)
 }
 
 // shortMessage is a render error without its position.

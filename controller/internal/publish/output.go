@@ -13,6 +13,7 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/internal/api"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 const (
@@ -96,10 +97,10 @@ func (o *Output) Run(ctx context.Context) {
 			recheck = nil
 		case <-ctx.Done():
 		}
-		if !sleep(ctx, max(outputDelay, time.Until(statusDue))) {
+		if !task.Sleep(ctx, max(outputDelay, time.Until(statusDue))) {
 			break
 		}
-		if sets.contentDiffers(o.current()) && !sleep(ctx, time.Until(contentDue)) {
+		if sets.contentDiffers(o.current()) && !task.Sleep(ctx, time.Until(contentDue)) {
 			break
 		}
 		state := o.current()
@@ -129,14 +130,6 @@ func (o *Output) Run(ctx context.Context) {
 }
 
 // sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
 
 // outputSets are the last good render and the last failed one, as published.
 type outputSets struct {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/cfgline"
 )
 
 const (
@@ -32,15 +33,8 @@ func MapEntries(text bundle.Text) iter.Seq[MapEntry] { return mapEntries(lines(t
 func mapEntries(lines iter.Seq[string]) iter.Seq[MapEntry] {
 	return func(yield func(MapEntry) bool) {
 		for line := range lines {
-			e := MapEntry{Line: strings.TrimRight(strings.TrimLeft(line, " \t"), "\r\n")}
-			if e.Line == "" || line[0] == '#' {
-				continue
-			}
-			e.Key = e.Line
-			if i := strings.IndexAny(e.Line, " \t"); i >= 0 {
-				e.Key, e.Value = e.Line[:i], strings.Trim(e.Line[i:], " \t")
-			}
-			if !yield(e) {
+			key, value := cfgline.MapEntry(line)
+			if key != "" && !yield(MapEntry{key, value, strings.TrimRight(strings.TrimLeft(line, " \t"), "\r\n")}) {
 				return
 			}
 		}

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +21,9 @@ import (
 	"github.com/platen-ingress/platen/internal/operator"
 	"github.com/platen-ingress/platen/internal/version"
 )
+
+// patience bounds the reading of a request, and the wait for one at the end.
+const patience = 10 * time.Second
 
 type controllerFlags struct {
 	kubeconfig, namespace, lease, logLevel string
@@ -99,12 +99,17 @@ func (f *controllerFlags) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		listener, err := listenTLS(f.webhook, f.certDir)
+		server := httpserve.New(handler, log)
+		server.ReadTimeout = patience
+		if server.TLSConfig, err = httpserve.TLSConfig(f.certDir); err != nil {
+			return fmt.Errorf("webhook: %w", err)
+		}
+		listener, err := net.Listen("tcp", f.webhook)
 		if err != nil {
 			return fmt.Errorf("webhook: %w", err)
 		}
 		log.Info("serving the webhook", "address", listener.Addr().String())
-		group.Go(func() error { return serve(ctx, listener, handler, log) })
+		group.Go(func() error { return httpserve.Until(ctx, server, listener, patience) })
 	}
 	if f.health != "" { // after the webhook, which is what a ready replica offers
 		listener, err := net.Listen("tcp", f.health)
@@ -115,7 +120,7 @@ func (f *controllerFlags) run(ctx context.Context) error {
 		for _, path := range []string{"/healthz", "/readyz"} {
 			probes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 		}
-		group.Go(func() error { return serve(ctx, listener, probes, log) })
+		group.Go(func() error { return httpserve.Until(ctx, httpserve.New(probes, log), listener, patience) })
 	}
 	log.Info("starting", "version", version.String(), "trusted", f.operator.Trusted)
 	group.Go(func() error {
@@ -129,26 +134,4 @@ func (f *controllerFlags) run(ctx context.Context) error {
 		return nil
 	})
 	return group.Wait()
-}
-
-// listenTLS reads the certificate for each handshake, and so follows its
-// renewal. Handshakes are rare: the API server keeps its connections.
-func listenTLS(address, dir string) (net.Listener, error) {
-	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
-		return &pair, err
-	}
-	if _, err := load(nil); err != nil {
-		return nil, err
-	}
-	return tls.Listen("tcp", address, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: load})
-}
-
-func serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
-	const patience = 10 * time.Second
-	server := &http.Server{Handler: handler, ReadTimeout: patience, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug)}
-	if err := httpserve.Until(ctx, server, listener, patience); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return server.Close()
 }

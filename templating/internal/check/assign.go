@@ -66,13 +66,11 @@ func (c *Checker) values(at syntax.Node, right []syntax.Expr, types []reflect.Ty
 
 // commaOK turns a map lookup or a type assertion into its form with two results.
 func commaOK(n *ir.Node) *ir.Node {
-	if n = lastStep(n); n.Op == ir.Assert || n.Op == ir.DynIndex || n.Op == ir.TableKey || isMapEntry(n) {
+	if n = lastStep(n); n.Op == ir.Assert || n.Op == ir.DynIndex || n.Op == ir.TableKey || ir.IsMapEntry(n) {
 		n.Results, n.Type = []reflect.Type{n.Type, ir.Bool}, nil
 	}
 	return n
 }
-
-func isMapEntry(n *ir.Node) bool { return n.Op == ir.Index && is(n.Args[0].Type, reflect.Map) }
 
 // lastStep splits the last key off a chain of dynamic lookups.
 func lastStep(n *ir.Node) *ir.Node {
@@ -214,7 +212,7 @@ func (c *Checker) place(x syntax.Expr) *ir.Node {
 		return nil
 	}
 	n := lastStep(c.value(x))
-	if n.Op != ir.DynIndex && !isMapEntry(n) && !c.markWritten(n, false) {
+	if n.Op != ir.DynIndex && !ir.IsMapEntry(n) && !c.markWritten(n, false) {
 		c.fail(x, "cannot assign to this")
 	}
 	return n

@@ -194,7 +194,7 @@ func (c *Checker) compareToNil(pos syntax.Pos, op token.Token, x, y *ir.Node) *i
 	case isSchemaField(x):
 		// Without a schema this asks whether the field is absent, and so it does with one.
 		x = c.indexed(x.Pos, c.assignable(x.Args[0], ir.Any), stringNode(x.Pos, x.Name))
-	case isMapEntry(x) && x.Type == ir.String: // as of labels and annotations
+	case ir.IsMapEntry(x) && x.Type == ir.String: // as of labels and annotations
 		x = c.indexed(x.Pos, c.assignable(x.Args[0], ir.Any), x.Args[1])
 	default:
 		panic(syntax.Errorf(pos, "a value of type %s cannot be compared to nil", c.typeName(x.Type)).

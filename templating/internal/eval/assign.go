@@ -94,7 +94,7 @@ func (c *compiler) assignment(n *ir.Node) stmt {
 		return c.appendInPlace(n)
 	case left.Op == ir.DynIndex:
 		return c.dynamicAssign(left, right)
-	case isMapEntry(left):
+	case ir.IsMapEntry(left):
 		return c.mapAssign(left, right)
 	}
 	get, k := c.staged(right), classOf(right.Type)
@@ -112,8 +112,6 @@ func (c *compiler) assignment(n *ir.Node) stmt {
 		return proceed
 	}
 }
-
-func isMapEntry(n *ir.Node) bool { return n.Op == ir.Index && n.Args[0].Type.Kind() == reflect.Map }
 
 // isSelfAppend reports whether the assignment n is v = append(v, …).
 func isSelfAppend(n *ir.Node) bool {

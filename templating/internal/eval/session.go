@@ -49,15 +49,6 @@ func (p *Program) NewSession(t Thoroughness) *Session {
 	return &Session{program: p, Thoroughness: t}
 }
 
-// Reset forgets all earlier renders.
-func (s *Session) Reset() {
-	s.committing.Lock()
-	defer s.committing.Unlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.cache, s.stores, s.copied = nil, nil, nil
-}
-
 // Run renders. If commit is set and it succeeds, the next render starts from it.
 func (s *Session) Run(ctx context.Context, in *Input, commit bool) (*Result, Report, *syntax.Error) {
 	if commit {

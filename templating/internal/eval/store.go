@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"weak"
 
+	"github.com/platen-ingress/platen/internal/slot"
 	"github.com/platen-ingress/platen/internal/value"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/templating/internal/ir"
@@ -104,7 +105,7 @@ const maxLent = 1 << 20
 // sharedObject returns the one decoded form of o that all renders share.
 func (p *Program) sharedObject(s *ir.Store, o *k8sstore.Object) *value.Origin {
 	for {
-		held, fresh := o.Memo().Load(), decoded{typ: s.Type}
+		held, fresh := slot.Of(o).Load(), decoded{typ: s.Type}
 		for d, _ := held.(*decoded); d != nil; d = d.next {
 			if d.typ != s.Type {
 				other := *d
@@ -126,7 +127,7 @@ func (p *Program) sharedObject(s *ir.Store, o *k8sstore.Object) *value.Origin {
 		} else {
 			fresh.strong = origin
 		}
-		if o.Memo().CompareAndSwap(held, new(fresh)) {
+		if slot.Of(o).CompareAndSwap(held, new(fresh)) {
 			return origin
 		}
 	}

@@ -26,7 +26,7 @@ func accumulates(n *ir.Node) (v *ir.Var, operands []*ir.Node) {
 	switch {
 	case isSelfAppend(n) && left.Var.Boxed:
 		return left.Var, right.Args[1:]
-	case isMapEntry(left) && left.Args[0].Op == ir.Load && classOf(left.Args[1].Type) != refClass && classOf(left.Args[1].Type) != anyClass:
+	case ir.IsMapEntry(left) && left.Args[0].Op == ir.Load && classOf(left.Args[1].Type) != refClass && classOf(left.Args[1].Type) != anyClass:
 		return left.Args[0].Var, []*ir.Node{left.Args[1], right}
 	case left.Op == ir.Load && !left.Var.Boxed && right.Op == ir.Binary && right.Token == token.ADD &&
 		right.Args[0].Var == left.Var && (left.Type == ir.Int || left.Type == ir.String):

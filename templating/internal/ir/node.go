@@ -163,3 +163,8 @@ type Site struct {
 	// Resolve checks the named template for this site. The caller serialises calls.
 	Resolve func(name string) (*Func, *syntax.Error)
 }
+
+// IsMapEntry reports whether n is an element of a map, which has no address.
+func IsMapEntry(n *Node) bool {
+	return n.Op == Index && n.Args[0].Type != nil && n.Args[0].Type.Kind() == reflect.Map
+}

@@ -1,4 +1,4 @@
-package webhook
+package httpserve
 
 import (
 	"bytes"
@@ -34,7 +34,7 @@ func (p *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.reload(); p.parsed == nil {
-		return nil, fmt.Errorf("webhook certificate in %s: %w", p.dir, err)
+		return nil, fmt.Errorf("certificate in %s: %w", p.dir, err)
 	}
 	return p.parsed, nil
 }
