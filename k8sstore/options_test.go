@@ -51,7 +51,7 @@ func TestBadOptions(t *testing.T) {
 		IndexBy: []string{"spec.key", "a["}, Namespaces: []string{"a"}, IgnoreFields: []string{"spec", "metadata.name"}, FieldSelector: "x",
 	})
 	assert.EqualError(t, err, `indexBy[0]: must be metadata.namespace, since namespaces is set
-indexBy[1]: invalid path "a[": a [ is not closed
+indexBy[1]: invalid path "a[" at character 3: expected an index or a quoted key
 ignoreFields[0]: spec would cut the indexed field spec.key
 ignoreFields[1]: metadata.name would cut the object's identity
 fieldSelector: must be path=value or path!=value`)
