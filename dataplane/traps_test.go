@@ -226,9 +226,7 @@ func TestMapTraps(t *testing.T) {
 			values(lines...)
 			p.apply(dataplane.ModeRuntime)
 			assert.Contains(t, lookUp(t, "key2999"), "value;2999 ")
-			if p.binary.Version.Series() != "2.6" { // whose master now and then hangs after a long listing
-				p.assertNoDrift()
-			}
+			p.assertNoDrift()
 			values()
 			p.apply(dataplane.ModeRuntime)
 			assert.Empty(t, lookUp(t, "key2999"))

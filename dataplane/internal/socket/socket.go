@@ -2,7 +2,6 @@
 package socket
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -44,25 +43,22 @@ func (m Master) Ask(ctx context.Context, verb string, arguments ...string) (stri
 
 // AskWithPayload is Ask with lines of payload, if there are any.
 func (m Master) AskWithPayload(ctx context.Context, payload []string, verb string, arguments ...string) (string, error) {
-	return m.ask(ctx, shutOnceAnswered, payload, verb, arguments)
+	return m.ask(ctx, readReply, payload, verb, arguments)
 }
 
-// List is Ask for a reply that may be long.
+// List is Ask for a reply that may be long, and has no blank line but its last.
 func (m Master) List(ctx context.Context, verb string, arguments ...string) (string, error) {
-	if _, err := m.Ask(ctx, "show version"); err != nil { // see shutAtOnce
-		return "", err
-	}
-	return m.ask(ctx, shutAtOnce, nil, verb, arguments)
+	return m.ask(ctx, readListing, nil, verb, arguments)
 }
 
-func (m Master) ask(ctx context.Context, when shutTime, payload []string, verb string, arguments []string) (string, error) {
+func (m Master) ask(ctx context.Context, read reader, payload []string, verb string, arguments []string) (string, error) {
 	request, err := encode(payload, verb, arguments)
 	if err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	reply, err := m.exchange(ctx, request, when)
+	reply, err := m.exchange(ctx, request, read)
 	// Success is at least a line break. 2.6 answers an oversized payload with nothing.
 	if err == nil && reply == "" {
 		err = errors.New("HAProxy closed the connection without a reply")
@@ -88,21 +84,9 @@ func encode(payload []string, verb string, arguments []string) (string, error) {
 	return request.String() + "\n", nil
 }
 
-// The master waits for more commands until we shut our side of the connection.
-// At the wrong time, that makes it keep the session for ever, and with ten of
-// those it answers nobody, not even a new worker.
-type shutTime int
-
-const (
-	// shutAtOnce is wrong, from 3.0, if the master has no worker.
-	shutAtOnce shutTime = iota
-	// shutOnceAnswered is now and then wrong, on 3.0, for a reply that spans many buffers.
-	shutOnceAnswered
-)
-
 // exchange uses a connection for each command: joined commands are no
 // transaction, and 2.6 does not delimit their replies.
-func (m Master) exchange(ctx context.Context, request string, when shutTime) (string, error) {
+func (m Master) exchange(ctx context.Context, request string, read reader) (string, error) {
 	conn, err := (&net.Dialer{}).DialUnix(ctx, "unix", nil, &net.UnixAddr{Name: string(m)})
 	if err != nil {
 		return "", err
@@ -112,20 +96,7 @@ func (m Master) exchange(ctx context.Context, request string, when shutTime) (st
 	if _, err := io.WriteString(conn, request); err != nil {
 		return "", err
 	}
-	if when == shutAtOnce {
-		_ = conn.CloseWrite() // a failure shows in the read
-	}
-	reader := bufio.NewReaderSize(conn, 256)
-	first, err := reader.ReadString('\n')
-	if errors.Is(err, io.EOF) {
-		return first, nil
-	}
-	if err != nil || strings.HasPrefix(first, "Can't find the target PID") {
-		return "", cmp.Or(err, errors.New("the HAProxy master has no worker"))
-	}
-	_ = conn.CloseWrite()
-	rest, err := io.ReadAll(reader)
-	return first + string(rest), err
+	return read(conn)
 }
 
 // A Worker identifies one worker process.
@@ -164,7 +135,7 @@ func (*ReloadError) Error() string { return "HAProxy could not load the new conf
 var masterLine = regexp.MustCompile(`(?m)^\d+\s+master\s+(\d+) \[failed: (\d+)\]`)
 
 func (m Master) reloadCounts(ctx context.Context) (reloads, failed int, err error) {
-	reply, err := m.exchange(ctx, "show proc\n", shutOnceAnswered)
+	reply, err := m.exchange(ctx, "show proc\n", readReply)
 	match := masterLine.FindStringSubmatch(reply)
 	if match == nil {
 		return 0, 0, cmp.Or(err, errors.New("the HAProxy master does not list itself"))
@@ -183,7 +154,7 @@ func (m Master) Reload(ctx context.Context) (Worker, error) {
 	}
 	old, _ := m.Worker(ctx) // with no worker, any is new
 	// 2.6 drops the connection, so only the counters can tell how it went.
-	reply, _ := m.exchange(ctx, "reload\n", shutOnceAnswered)
+	reply, _ := m.exchange(ctx, "reload\n", readReply)
 	// From 3.2 the master answers while a reload runs, which may be a predecessor's.
 	if strings.Contains(reply, "Another reload is still in progress") {
 		if err := pause(ctx); err != nil {

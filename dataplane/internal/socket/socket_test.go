@@ -3,8 +3,12 @@ package socket
 import (
 	"context"
 	"fmt"
+	"io"
+	"net"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -62,7 +66,9 @@ func TestAskingForAMissingWorkerDoesNotWedgeTheMaster(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), haproxytest.Patience)
 		defer cancel()
 		for range 300 {
-			_, err := master.exchange(ctx, "@9 show version\n", shutOnceAnswered)
+			_, err := master.exchange(ctx, "@9 show version\n", readReply)
+			require.ErrorContains(t, err, "has no worker")
+			_, err = master.exchange(ctx, "@9 show map\n", readListing)
 			require.ErrorContains(t, err, "has no worker")
 			reply, err := master.Ask(ctx, "show version")
 			require.NoError(t, err)
@@ -78,9 +84,6 @@ func TestLongListingsDoNotWedgeTheMaster(t *testing.T) {
 		fmt.Fprintf(&lines, "host-%d.example.test/some/path backend_%d\n", i, i)
 	}
 	haproxytest.Each(t, func(t *testing.T, binary haproxytest.Binary) {
-		if binary.Version.Series() == "2.6" {
-			t.Skip("on a busy machine its master now and then hangs, whenever the connection is shut")
-		}
 		h := haproxytest.Start(t, binary, bundle.Bundle{
 			Config: bundle.NewText("global\n maxconn 10\nfrontend f\n mode http\n bind unix@f.sock\n use_backend %[path,map(m)]\n"),
 			Files:  []bundle.File{{Path: "m", Content: bundle.NewText(lines.String())}},
@@ -91,4 +94,50 @@ func TestLongListingsDoNotWedgeTheMaster(t *testing.T) {
 			require.Equal(t, entries, strings.Count(reply, " backend_"))
 		}
 	})
+}
+
+// scripted returns a master that gives one reply, and then keeps its session
+// open if it is stuck. The channel says how the client's side ended.
+func scripted(t *testing.T, reply string, stuck bool) (Master, <-chan error) {
+	listener, err := net.Listen("unix", filepath.Join(haproxytest.Dir(t), "m.sock"))
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	ended := make(chan error, 1)
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		conn.Read(make([]byte, 256))
+		io.WriteString(conn, reply)
+		if stuck {
+			_, err = conn.Read(make([]byte, 1))
+			ended <- err
+		}
+	}()
+	return Master(listener.Addr().String()), ended
+}
+
+// Real HAProxy gets stuck in this way only about once in a hundred listings.
+func TestAListingEndsAtItsBlankLineAndResetsTheSession(t *testing.T) {
+	for _, listing := range []string{"", "one\n", strings.Repeat("0x1 key value\n", 50_000)} {
+		master, ended := scripted(t, listing+"\n", true)
+		reply, err := master.List(t.Context(), "show map", "m")
+		require.NoError(t, err)
+		assert.Equal(t, strings.TrimSpace(listing), reply)
+		if how := <-ended; runtime.GOOS == "linux" {
+			assert.ErrorIs(t, how, syscall.ECONNRESET)
+		}
+	}
+}
+
+func TestALostWorkerIsAnErrorAndNotAReply(t *testing.T) {
+	const lost = "Can't connect to the target CLI!\n"
+	master, _ := scripted(t, lost, false)
+	_, err := master.Ask(t.Context(), "add map", "m", "k", "v")
+	require.ErrorContains(t, err, "lost its worker")
+	master, _ = scripted(t, "0x1 key value\n"+lost, false)
+	_, err = master.List(t.Context(), "show map", "m")
+	require.ErrorContains(t, err, "cut short")
 }

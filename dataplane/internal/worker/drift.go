@@ -203,9 +203,9 @@ func (w *Worker) sameCrtList(ctx context.Context, f bundle.File) (bool, error) {
 
 // samePEM compares the first certificate of a file.
 func (w *Worker) samePEM(ctx context.Context, f bundle.File) (bool, error) {
-	list := certListing
+	list, first := certListing, ""
 	if f.Kind == bundle.CAFile {
-		list = caListing
+		list, first = caListing, ":1"
 	}
 	names, err := w.names(ctx, list, f.Path)
 	if err != nil {
@@ -213,7 +213,7 @@ func (w *Worker) samePEM(ctx context.Context, f bundle.File) (bool, error) {
 	}
 	for der := range plan.Certificates(f.Content) {
 		for _, name := range names {
-			reply, err := w.master.List(ctx, string(list), name)
+			reply, err := w.master.Ask(ctx, string(list), name+first)
 			if err != nil || !strings.Contains(reply, fmt.Sprintf("%X", sha1.Sum(der))) {
 				return false, err
 			}
