@@ -35,6 +35,9 @@ func builtinDeclarations() native.Declarations {
 	for _, name := range []string{"namespace", "merge", "to_str_map"} {
 		all[name].(*ir.Native).Fresh = true
 	}
+	for _, name := range []string{"glob_match", "map_extract"} {
+		all[name].(*ir.Native).Join = all["join"].(*ir.Native)
+	}
 	pattern := func(s string) error { _, err := regexp.Compile(s); return err }
 	all["regexp"].(*ir.Native).Check = ir.CheckString(0, pattern)
 	all["regex_search"].(*ir.Native).Check = ir.CheckString(1, pattern)

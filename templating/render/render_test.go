@@ -66,7 +66,7 @@ func TestOutputsShareOneStateAndRunInOrder(t *testing.T) {
 	assert.Equal(t, []string{"general/r.txt file true 1", "maps/m.map map false false true", "ssl/a_b.pem cert false false false"}, files)
 	assert.Equal(t, []render.Resource{{Name: "svc"}}, out.Resources)
 	require.Len(t, out.Warnings, 1)
-	assert.Contains(t, out.Warnings[0].String(), "svc:1:10: b64decode: ")
+	assert.Contains(t, out.Warnings[0].String(), "svc:1:10: b64decode: illegal")
 }
 
 func TestLoadReportsEveryFault(t *testing.T) {

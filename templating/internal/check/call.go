@@ -111,11 +111,19 @@ func (c *Checker) arguments(x *syntax.Call, name string, signature reflect.Type,
 
 // nativeCall checks a call of a Go function, or of a method if receiver is given.
 func (c *Checker) nativeCall(x *syntax.Call, f *ir.Native, receiver ...*ir.Node) *ir.Node {
+	if f.Name == "isNil" && len(x.Args) == 1 {
+		c.guard(x.Args[0])
+	}
 	signature := f.Func.Type()
 	args := c.arguments(x, f.Name, signature, len(receiver)+envParameters(signature, len(receiver)))
 	c.checkLiterals(x, f.Check, args)
-	if f.Name == "isNil" && f.Pure && args[0].Op == ir.Convert && isTable(args[0].Args[0]) {
-		return tableNil(args[0].Args[0])
+	if f.Name == "isNil" && f.Pure && args[0].Op == ir.Convert {
+		switch v := args[0].Args[0]; {
+		case isTable(v):
+			return tableNil(v)
+		case ir.StoreElem(v.Type) != nil, ir.Signature(v.Type) != nil: // structs to reflection
+			return node(ir.IsNil, ir.Bool, v)
+		}
 	}
 	n := &ir.Node{Op: ir.CallNative, Pos: x.Pos, Name: f.Name, Native: f, Args: append(receiver, args...)}
 	return withResults(n, signature)

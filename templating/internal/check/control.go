@@ -199,7 +199,7 @@ func (c *Checker) caseCondition(s *syntax.Switch, tag *ir.Node, x syntax.Expr) *
 	if id, ok := x.(*syntax.Ident); !s.OnType || ok && id.Name == "nil" {
 		return c.operate(x.Position(), token.EQL, tag, c.value(x))
 	}
-	return &ir.Node{Op: ir.TypeIs, Pos: x.Position(), Type: ir.Bool, Value: reflect.Zero(c.typ(x)), Args: []*ir.Node{tag}}
+	return &ir.Node{Op: ir.TypeIs, Pos: x.Position(), Type: ir.Bool, Value: reflect.Zero(c.testedType(x)), Args: []*ir.Node{tag}}
 }
 
 // cutFallthrough removes a fallthrough that ends body, but for text after it.

@@ -51,6 +51,8 @@ func (c *Checker) assignable(n *ir.Node, t reflect.Type) *ir.Node {
 		e.Hint = "convert it with toint(x)"
 	case t == ir.Anys && is(n.Type, reflect.Slice):
 		e.Hint = "convert it with toSlice(x)"
+	case t == ir.Strings && is(n.Type, reflect.Slice):
+		e.Hint = "convert it with toStringSlice(x)"
 	}
 	panic(e)
 }

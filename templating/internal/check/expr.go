@@ -262,5 +262,5 @@ func (c *Checker) assert(x *syntax.Assert) *ir.Node {
 	if x.Type == nil {
 		c.fail(x, ".(type) belongs in a switch")
 	}
-	return &ir.Node{Op: ir.Assert, Pos: x.Pos, Args: []*ir.Node{c.dynamic(x.X)}, Type: c.typ(x.Type)}
+	return &ir.Node{Op: ir.Assert, Pos: x.Pos, Args: []*ir.Node{c.dynamic(x.X)}, Type: c.testedType(x.Type)}
 }

@@ -79,7 +79,11 @@ func (c *Checker) binary(x *syntax.Binary) *ir.Node {
 		c.guard(x.X)
 	case token.OR:
 		if id, ok := x.Y.(*syntax.Ident); ok && c.namesFunction(id) {
-			panic(syntax.Errorf(id.Pos, "the right side of a pipe must be a call").WithHint("write %s()", id.Name))
+			e := syntax.Errorf(id.Pos, "the right side of a pipe must be a call").WithHint("write %s()", id.Name)
+			if id.Name == "len" {
+				e.Hint = "len cannot be a stage of a pipe; write len(x)"
+			}
+			panic(e)
 		}
 	default:
 	}

@@ -109,9 +109,9 @@ func (c *Checker) pipeline(last *syntax.Call, _ string) *ir.Node {
 		name := c.stageName(stage)
 		switch n := l.apply(stage.Args[1], name); name {
 		case "filter":
-			l.nest(ifNode(c.assignable(n, ir.Bool), nil, nil))
+			l.nest(ifNode(c.predicate(n), nil, nil))
 		case "reject":
-			l.nest(ifNode(not(c.assignable(n, ir.Bool)), nil, nil))
+			l.nest(ifNode(not(c.predicate(n)), nil, nil))
 		case "flat_map":
 			l.each(c.asList(n, name))
 		default:
@@ -121,6 +121,17 @@ func (c *Checker) pipeline(last *syntax.Call, _ string) *ir.Node {
 		}
 	}
 	return l.result(l.collect(l.element))
+}
+
+// predicate reads the answer of a filter: a bool, or a list, map or object, which
+// counts if it is not empty. Text and numbers are refused, as "false" would pass.
+func (c *Checker) predicate(n *ir.Node) *ir.Node {
+	if n.Type != ir.Any && !is(n.Type, reflect.Slice, reflect.Map) && !isResource(n.Type) {
+		return c.assignable(n, ir.Bool)
+	}
+	truth := node(ir.Truth, ir.Bool, n)
+	truth.Flag = n.Type == ir.Any
+	return truth
 }
 
 // keyed checks unique, unique_by and group_by. Each becomes a Builtin that gets

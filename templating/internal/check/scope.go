@@ -23,6 +23,8 @@ type symbol struct {
 	builtin  builtinFunc
 	members  map[string]*symbol // of a named import
 	stores   map[string]*ir.Store
+	// lacksSchema says that typ is any in place of a resource's type.
+	lacksSchema bool
 
 	// resolve completes a symbol that is in scope ahead of its declaration.
 	resolve func()

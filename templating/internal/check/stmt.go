@@ -92,7 +92,7 @@ func (c *Checker) stmt(s syntax.Stmt) []*ir.Node {
 		return c.variables(s)
 	case *syntax.TypeDecl:
 		t := c.typ(s.Type)
-		if c.declare(s.Name, &symbol{typ: t}); is(t, reflect.Struct) && c.typeNames[t] == "" && !isNilable(t) {
+		if c.declare(s.Name, &symbol{typ: t, lacksSchema: c.lacksSchema(s.Type)}); is(t, reflect.Struct) && c.typeNames[t] == "" && !isNilable(t) {
 			c.typeNames[t] = s.Name.Name
 		}
 		return nil
@@ -134,6 +134,9 @@ func (c *Checker) show(x syntax.Expr) *ir.Node {
 	case t.Implements(stringerType), t.Implements(ir.Error), is(t, reflect.Interface),
 		is(t, reflect.Pointer) && isScalar(t.Elem()), t == reflect.TypeFor[[]byte]():
 		n = c.assignable(n, ir.Any)
+	case n.Op == ir.CallNative && n.Native.Join != nil:
+		args := []*ir.Node{c.assignable(n, ir.Any), c.concrete(stringNode(n.Pos, " "))}
+		n = &ir.Node{Op: ir.CallNative, Pos: n.Pos, Type: ir.String, Name: n.Name, Native: n.Native.Join, Args: args}
 	case !isScalar(t):
 		panic(syntax.Errorf(x.Position(), "cannot print a value of type %s", c.typeName(t)).WithHint("use join or toJSON"))
 	}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"go/token"
 	"iter"
 	"maps"
 	"reflect"
@@ -105,6 +106,25 @@ func (c *Checker) storeCall(call *syntax.Call, store *ir.Node, method *syntax.Se
 	}
 	n.Args = append([]*ir.Node{store}, c.arguments(call, method.Name, signature, 0)...)
 	return n
+}
+
+// lacksSchema reports whether x names a type of a resource that has no schema, or
+// a pointer to one. Such a type is any, as the store's objects are.
+func (c *Checker) lacksSchema(x syntax.Expr) bool {
+	var sym *symbol
+	switch x := x.(type) {
+	case *syntax.Unary:
+		return x.Op == token.MUL && c.lacksSchema(x.X)
+	case *syntax.Ident:
+		sym = c.scope.find(x.Name)
+	case *syntax.Selector:
+		if group, name, ok := c.storeName(x.X); ok {
+			s := c.store(x.X, group, name)
+			return (s == nil || s.Type == nil) && !slices.Contains(storeMethods, x.Name)
+		}
+		sym = c.member(x)
+	}
+	return sym != nil && sym.resolved().lacksSchema
 }
 
 // resourceType returns the type that resources.name.member stands for.

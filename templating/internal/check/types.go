@@ -23,12 +23,24 @@ const (
 )
 
 func (c *Checker) typ(x syntax.Expr) reflect.Type {
+	if c.lacksSchema(x) {
+		return ir.Any
+	}
 	t := c.asType(x)
 	if t == nil {
 		c.expr(x) // reports an undefined name as such
 		c.fail(x, "expected a type")
 	}
 	return t
+}
+
+// testedType returns the type that an assertion or a type switch looks for.
+func (c *Checker) testedType(x syntax.Expr) reflect.Type {
+	if c.lacksSchema(x) {
+		panic(syntax.Errorf(x.Position(), "this resource has no schema, so its objects cannot be told by their type").
+			WithHint("pass its CRD or --schema-dir, or look at the object's kind"))
+	}
+	return c.typ(x)
 }
 
 // asType returns the type that x denotes, or nil if x is no type.

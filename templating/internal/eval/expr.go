@@ -47,6 +47,9 @@ func (c *compiler) expr(n *ir.Node) code {
 	case ir.IsNil:
 		return code{b: c.isNil(n.Args[0])}
 	case ir.Truth:
+		if n.Flag {
+			return code{b: c.presence(n)}
+		}
 		return code{b: c.truth(n.Args[0])}
 	case ir.Convert:
 		return c.convert(n)
@@ -142,6 +145,20 @@ func (c *compiler) truth(n *ir.Node) func(*frame) bool {
 		return func(f *frame) bool { return value.Truth(x.a(f)) }
 	default:
 		return func(f *frame) bool { return value.TruthOf(x.v(f)) }
+	}
+}
+
+func (c *compiler) presence(n *ir.Node) func(*frame) bool {
+	get := c.expr(n.Args[0]).a
+	return func(f *frame) bool {
+		v := get(f)
+		if b, ok := v.(bool); ok {
+			return b
+		}
+		if _, scalar := value.Scalar(v); scalar {
+			return mustCoerce(n, v, ir.Bool).Bool()
+		}
+		return value.Truth(v)
 	}
 }
 

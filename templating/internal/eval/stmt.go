@@ -3,6 +3,7 @@ package eval
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/platen-ingress/platen/internal/value"
 	"github.com/platen-ingress/platen/templating/internal/ir"
@@ -121,7 +122,7 @@ func (c *compiler) stmt(n *ir.Node) stmt {
 		get := c.expr(n.Args[0]).a
 		return func(f *frame) control {
 			if err, ok := get(f).(error); ok {
-				f.r.Emit(Warning{n.Pos, n.Name + ": " + err.Error()})
+				f.r.Emit(Warning{n.Pos, n.Name + ": " + strings.TrimPrefix(err.Error(), n.Name+": ")})
 			}
 			return proceed
 		}

@@ -16,6 +16,9 @@ type Native struct {
 	Pure bool
 	// Fresh promises that the map or slice it returns is new, or is an argument.
 	Fresh bool
+	// Join, if set, lets a call be printed though it gives a list. It takes that
+	// list and a separator.
+	Join *Native
 	// Check judges the arguments at load. Those that are not literals are nil.
 	Check func(args []any) error
 }

@@ -34,7 +34,7 @@ const (
 	DynBinary             // the same on two interface values
 	Contains              // Args[0] contains Args[1]
 	IsNil                 // Args[0] == nil
-	Truth                 // Args[0] as a condition
+	Truth                 // Args[0] as a condition; with Flag, it may be no text or number
 	Convert               // Args[0] to Type, by Go's rules
 	Coerce                // the interface value Args[0] to Type, by the language's rules
 	Assert                // Args[0].(Type), or tuple

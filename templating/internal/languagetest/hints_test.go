@@ -14,6 +14,7 @@ func TestCommonSlipsGetAHint(t *testing.T) {
 			fails(`{% if 1 in seq(2) %}{% end %}`, "contains"), fails(`{% if extraContext.a is defined %}{% end %}`, "== nil"),
 			fails(`{{ extraContext.a | default("x") }}`, "fallback"), fails(`{{ seq(2) | length }}`, "len(x)"),
 			fails(`{{ extraContext.get("a") }}`, "have no methods"), fails("{{ 1 }\n", "unexpected }, expected }}"),
+			fails(`{{ seq(2) | len }}`, "write len(x)"), fails(`{% var s []string = []any{} %}`, "toStringSlice"),
 			fails(`{% if true && seq(1) %}{% end %}`, `"and" and "or"`),
 		},
 		"names": {

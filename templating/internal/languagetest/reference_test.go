@@ -40,7 +40,7 @@ func TestContextVariables(t *testing.T) {
 			ok(`{{ resources.services.GetSingle("shop", "web").spec.ports[0].port }} {{ resources.services.GetSingle("a", "b") == nil }}`, "80 true"),
 			ok(`{% var ns any = "shop" %}{% var keys = []string{"shop", "api"} %}{{ len(resources.services.Fetch(ns)) }}{{ len(resources.services.Fetch(keys...)) }}`, "21"),
 			ok(`{{ resources.ingresses.APIVersion() }}`, "networking.k8s.io/v1"),
-			ok(`{% macro N(p *resources.pods.T) %}{{ p.Status.PodIP }}{% end %}{{ N(resources.pods.List()[1]) }}`, "192.0.2.101").typedOnly(),
+			ok(`{% macro N(p *resources.pods.T) %}{{ p.Status.PodIP }}{% end %}{{ N(resources.pods.List()[1]) }}`, "192.0.2.101"),
 			fails(`{{ resources.services.GetSingle("shop") }}`, "services"),
 			fails(`{{ len(resources.services.Fetch("a", "b", "c")) }}`, "key"),
 			fails(`{{ len(resources.ingreses.List()) }}`, "ingresses"),
@@ -121,6 +121,28 @@ func TestReferenceExamples(t *testing.T) {
 			ok(prelude+`{% for k, v := range route.Metadata.Labels | to_str_map() %}{{ k }}={{ v }}{% end %}`, "app=cart").typedOnly(),
 			ok(prelude+`{% for _, k := range keys(annotations) %}{{ k }} {% end %}`, "example.com/auth example.com/port "),
 			ok(`{% for _, i := range seq(3) %}{{ i }}{% end %}`, "012"),
+		},
+		"lists that print": {
+			ok(`{{ templateSnippets | glob_match("backend-*") }}`, "backend-a backend-b"),
+			ok(`{{ resources.ingresses.List() | map_extract("metadata.name") }}`, "posts web"),
+			fails(`{% var names = templateSnippets | glob_match("*") %}{{ names }}`, "cannot print"),
+		},
+		"predicates": {
+			ok(`{{ resources.ingresses.List() | filter(r => r.Spec.Tls) | map_extract("metadata.name") }}`, "web"),
+			ok(`{{ resources.ingresses.List() | reject(r => r.metadata.labels) | map_extract("metadata.name") }}`, "posts"),
+			ok(`{{ len(resources.ingresses.List() | filter(r => r.spec.defaultBackend)) }}`, "0"),
+			fails(`{{ len(resources.ingresses.List() | filter(r => r.metadata.name)) }}`, "string as bool"),
+		},
+		"resource types": {
+			ok(`{% type G = resources.gateways.T %}{% var all []*G = resources.gateways.List() -%}
+{% macro Bind(l resources.gateways.SpecListeners) %}:{{ l.Port }}{% end -%}
+{% for g in all | filter(func(g *resources.gateways.T) bool { return g.Metadata.Name == "public" }) %}{{ Bind(g.Spec.Listeners[0]) }}{% end %}`, ":80"),
+			ok(`{% macro IP(p *controller.haproxy_pods.T) %}{{ p.Status.PodIP }}{% end %}{{ IP(controller.haproxy_pods.List()[0]) }}`, "192.0.2.100"),
+			fails(`{% var p any %}{% switch p.(type) %}{% case *controller.haproxy_pods.T %}{% end %}`, "cannot be told by their type"),
+		},
+		"absent stores": {
+			ok(`{{ isNil(resources["absent"]) }} {{ isNil(resources.ingresses) }}{% if !isNil(resources.other) %}{{ len(resources.other.List()) }}{% end %}`, "true false"),
+			ok(`{% var f func() %}{{ isNil(f) }}`, "true"),
 		},
 		"first_seen": {
 			ok(`{{ first_seen("p", "a_b", "c") }} {{ first_seen("p", "a", "b_c") }} {{ first_seen("p", "a_b", "c") }} {{ first_seen("q", 80) }} {{ first_seen("q", "80") }}`, "true true false true false"),
