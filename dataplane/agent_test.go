@@ -86,6 +86,12 @@ func TestAgentLifeCycle(t *testing.T) {
 	for _, want := range []string{`apply_total{mode="scheduled"} 1`, `reloads_total{result="success"} 1`, "generation 1"} {
 		assert.Contains(t, metrics, "\nplaten_agent_"+want+"\n")
 	}
+	p.route("web")
+	p.apply(dataplane.ModeScheduled)
+	assert.Eventually(t, func() bool {
+		_, metrics := fetch(t, http.MethodGet, "http://"+options.MetricsListen+"/metrics", "")
+		return strings.Contains(metrics, `platen_agent_deferred_deletes_total{kind="server",outcome="deleted"} 1`)
+	}, haproxytest.Patience, 50*time.Millisecond)
 	_, drained := fetch(t, http.MethodGet, "http://"+options.MetricsListen+"/drain", "")
 	assert.JSONEq(t, `{"quiet":true}`, drained)
 }

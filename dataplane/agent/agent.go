@@ -87,19 +87,22 @@ func Run(ctx context.Context, options Options) (err error) {
 		return fmt.Errorf("the agent needs an HAProxy binary to check configurations with: %w", err)
 	}
 
+	metrics := newMetrics()
 	pod, err := local.Open(local.Options{
 		Dir: options.Dir, Config: options.Config, MasterSocket: options.MasterSocket,
 		Binary: options.Binary, ReloadTimeout: options.ReloadTimeout, Logger: options.Logger,
+		Retired: func(kind, outcome string) { metrics.deletes.WithLabelValues(kind, outcome).Inc() },
 	})
 	if err != nil {
 		return err
 	}
+	metrics.watch(pod)
 	defer func() { err = errors.Join(err, pod.Close()) }()
 	if err := bootstrap(options); err != nil {
 		return fmt.Errorf("writing the bootstrap configuration: %w", err)
 	}
 	s := &server{
-		options: options, pod: pod, master: socket.Master(options.MasterSocket), metrics: newMetrics(pod),
+		options: options, pod: pod, master: socket.Master(options.MasterSocket), metrics: metrics,
 		turn: make(chan struct{}, 1), revision: rand.Text(),
 	}
 	if s.held, err = pod.Bundle(ctx); err != nil {

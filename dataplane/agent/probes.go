@@ -97,12 +97,14 @@ func (s *server) connections(ctx context.Context) (total int) {
 }
 
 type metrics struct {
+	factory                                                        promauto.Factory
+	deletes                                                        *prometheus.CounterVec
 	registry                                                       *prometheus.Registry
 	applies, rejections, reloads, ops, opErrors, drift, violations *prometheus.CounterVec
-	rollbacks                                                      prometheus.Counter
+	rollbacks, mapDrift                                            prometheus.Counter
 }
 
-func newMetrics(pod *local.Pod) *metrics {
+func newMetrics() *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(prometheus.WrapRegistererWithPrefix("platen_agent_", registry))
@@ -113,12 +115,12 @@ func newMetrics(pod *local.Pod) *metrics {
 		}
 		return vector
 	}
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "generation", Help: "Bundles written to the base folder so far."},
-		func() float64 { return float64(pod.Stats().Generation) })
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "deferred_deletes", Help: "Removed servers and backends that wait for their last connection."},
-		func() float64 { return float64(pod.Stats().Retiring) })
 	return &metrics{
-		registry:   registry,
+		registry: registry,
+		factory:  factory,
+		deletes: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "deferred_deletes_total", Help: "Removed servers and backends that have ceased to wait for their last connection.",
+		}, []string{"kind", "outcome"}),
 		applies:    counter("apply_total", "mode", "Applies, by how they reached HAProxy."),
 		rejections: counter("apply_rejected_total", "stage", "Applies that were refused or failed, by stage."),
 		reloads:    counter("reloads_total", "result", "Reloads that applies asked for.", "success", "failure"),
@@ -127,7 +129,16 @@ func newMetrics(pod *local.Pod) *metrics {
 		drift:      counter("drift_total", "kind", "Differences that the drift check found and repaired."),
 		violations: counter("invariant_violations_total", "name", "Faults in Platen itself that were caught.", "bundle_digest"),
 		rollbacks:  factory.NewCounter(prometheus.CounterOpts{Name: "rollbacks_total", Help: "Applies that were undone."}),
+		mapDrift:   factory.NewCounter(prometheus.CounterOpts{Name: "map_divergence_total", Help: "Times that a loaded map differed from its file."}),
 	}
+}
+
+// watch adds the gauges of pod.
+func (m *metrics) watch(pod *local.Pod) {
+	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "generation", Help: "Bundles written to the base folder so far."},
+		func() float64 { return float64(pod.Stats().Generation) })
+	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "pending_deletes", Help: "Removed servers and backends that wait for their last connection."},
+		func() float64 { return float64(pod.Stats().Retiring) })
 }
 
 func (m *metrics) observe(result dataplane.Result, err error) {
@@ -140,6 +151,9 @@ func (m *metrics) observe(result dataplane.Result, err error) {
 	}
 	for _, d := range result.Drift {
 		m.drift.WithLabelValues(d.Kind).Inc()
+		if d.Kind == "map" {
+			m.mapDrift.Inc()
+		}
 	}
 	if result.Fallback != "" {
 		m.opErrors.WithLabelValues(result.Fallback).Inc()

@@ -98,7 +98,7 @@ func (d *driver) Reload(ctx context.Context, b bundle.Bundle, timeout time.Durat
 	if err != nil {
 		return err
 	}
-	d.worker, d.restarted = worker.New(d.master, d.options.Dir, loaded), false
+	d.worker, d.restarted = worker.New(d.master, d.options.Dir, loaded, d.options.Retired), false
 	return d.store.SetAhead(false)
 }
 

@@ -56,6 +56,9 @@ type Options struct {
 	ReloadTimeout time.Duration
 	// Logger hears of background work that fails.
 	Logger *slog.Logger
+	// Retired hears of each removed "server" or "backend" once it is "deleted",
+	// or "cancelled" because it came back first. It must not block.
+	Retired func(kind, outcome string)
 }
 
 // A Pod is one HAProxy and its folder. It implements [dataplane.Transport].
@@ -109,6 +112,9 @@ func Open(options Options) (*Pod, error) {
 	options.Config = cmp.Or(options.Config, "haproxy.cfg")
 	options.ReloadTimeout = cmp.Or(options.ReloadTimeout, time.Minute)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if options.Retired == nil {
+		options.Retired = func(string, string) {}
+	}
 	p := &Pod{
 		options:  options,
 		checker:  dataplane.Checker{Binary: options.Binary, BaseDir: options.Dir},
@@ -221,7 +227,7 @@ func (p *Pod) identify(ctx context.Context) {
 	case err != nil || p.worker != nil && p.worker.ID == found.ID:
 		return
 	}
-	p.worker = worker.New(p.master, p.options.Dir, found)
+	p.worker = worker.New(p.master, p.options.Dir, found, p.options.Retired)
 	if p.machine.Running != nil {
 		p.machine.Doubt, p.restarted = "HAProxy was restarted or reloaded by somebody else", true
 		return

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/statuspatch"
 )
 
 // The events in this file are published by every replica. They feed the logs,
@@ -40,7 +41,9 @@ type Reconciled struct {
 	Objects map[string]int
 	// Warnings are those of the templates.
 	Warnings []string
-	Err      error
+	// Events are those that the templates recorded.
+	Events []statuspatch.Event
+	Err    error
 }
 
 // A Purpose is why `haproxy -c` was asked.

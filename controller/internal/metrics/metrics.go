@@ -36,7 +36,9 @@ type Metrics struct {
 	applies, appliesRejected               *prometheus.CounterVec
 	fleetSize, fleetConverged              *prometheus.GaugeVec
 	lastFullSync, consecutiveFailures      *prometheus.GaugeVec
-	runtimeOps, fallbacks, podDrift        *prometheus.CounterVec
+	runtimeOps, serverOps, backendOps      *prometheus.CounterVec
+	fallbacks, backendFallbacks            *prometheus.CounterVec
+	podDrift, mapDrift                     *prometheus.CounterVec
 
 	configValidated, configPinned     *prometheus.GaugeVec
 	configValidations, configRejected *prometheus.CounterVec
@@ -57,6 +59,7 @@ type Metrics struct {
 
 	pods    map[string]bool // those that have series
 	aliases map[string]int  // likewise
+	reasons map[string]int  // likewise
 }
 
 // New subscribes to the bus. Nothing is counted until [Metrics.Run].
@@ -71,7 +74,7 @@ func New(bus *events.Bus) *Metrics {
 	m.renders = m.counter("render_total", "Renders meant for deployment.", "cache_state")
 	m.renderErrors = m.counter("render_errors_total", "Renders that failed.", "cache_state")
 	m.renderTime = m.histogram("render_duration_seconds", "Time of a render.")
-	m.renderWarnings = m.gauge("render_warnings", "Warnings of the render in force.")
+	m.renderWarnings = m.gauge("render_warnings", "Warnings of the render in force, by their Event's reason.", "reason")
 	m.driftChecks = m.counter("render_drift_checks_total", "Comparisons of the incremental output with a full render.")
 	m.driftMismatches = m.counter("render_drift_mismatches_total", "Comparisons that found a difference.")
 	m.driftTime = m.histogram("render_drift_check_duration_seconds", "Time of a comparison with a full render.")
@@ -87,8 +90,12 @@ func New(bus *events.Bus) *Metrics {
 	m.lastFullSync = m.gauge("last_full_sync_timestamp_seconds", "When all pods were last known to serve the newest output; at first, the start of the process.")
 	m.consecutiveFailures = m.gauge("deployment_consecutive_failures", "Failed attempts in a row on the pod that has most.")
 	m.runtimeOps = m.counter("runtime_ops_total", "Changes made through HAProxy's runtime API.", "op")
+	m.serverOps = m.counter("runtime_server_ops_total", "Servers added, changed and removed without a reload.", "op")
+	m.backendOps = m.counter("runtime_backend_ops_total", "Backends added, published and removed without a reload.", "op")
 	m.fallbacks = m.counter("runtime_fallback_total", "Reloads forced by a failed runtime change.", "op")
+	m.backendFallbacks = m.counter("runtime_backend_fallback_total", "Reloads forced by a failed change to a backend or a server.", "reason")
 	m.podDrift = m.counter("runtime_divergence_total", "Differences that the drift check found on pods.", "kind")
+	m.mapDrift = m.counter("runtime_map_divergence_total", "Times that a loaded map differed from its file.", "map")
 
 	m.configValidated = m.gauge("config_validated", "1 for the state of the newest configuration.", "status", "reason")
 	m.configValidations = m.counter("config_validation_total", "Runs of the load gate.", "result")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/statuspatch"
 )
 
 func scrape(t *testing.T, m *Metrics, all ...events.Event) string {
@@ -40,12 +41,15 @@ func TestManualNamesExactlyTheMetrics(t *testing.T) {
 
 func TestEventsAreCounted(t *testing.T) {
 	m := New(events.NewBus())
-	good := dataplane.PodStatus{Name: "a", Attempted: "1", Converged: true, Result: dataplane.Result{Mode: dataplane.ModeReload, Reloads: 1}}
+	good := dataplane.PodStatus{Name: "a", Attempted: "1", Converged: true, Result: dataplane.Result{
+		Mode: dataplane.ModeReload, Reloads: 1, Ops: map[string]int{"server_add": 2, "backend_del": 1, "map_set": 1},
+		Fallback: "backend_add", Drift: []dataplane.Drift{{Kind: "map", Name: "maps/host.map"}},
+	}}
 	bad := dataplane.PodStatus{Name: "b", Attempted: "1", Err: &dataplane.ValidationError{}, ConsecutiveErrors: 3}
 	text := scrape(t, m,
 		events.Leadership{Leading: true},
 		events.Rendered{Cold: true}, events.Rendered{Err: errors.New("no")},
-		events.Reconciled{Objects: map[string]int{"ingresses": 7}},
+		events.Reconciled{Objects: map[string]int{"ingresses": 7}, Events: []statuspatch.Event{{Reason: "RouteConflict"}, {Reason: "RouteConflict"}}},
 		events.PodApplied{PodStatus: good}, events.PodApplied{PodStatus: bad}, events.FleetReviewed{Pods: []dataplane.PodStatus{good, bad}},
 		events.Checked{Purpose: events.RenderGate, Result: events.HAProxyRefused},
 		events.GateVerdict{Pinned: true},
@@ -62,11 +66,13 @@ func TestEventsAreCounted(t *testing.T) {
 		`render_drift_mismatches_total 1`, `config_rejected_total{validator="template"} 1`, `config_validation_total{result="invalid"} 1`,
 		`rejected_watched_inputs{name="x",namespace="n",resource_type="ingresses"} 1`,
 		`webhook_validation_total{gvk="v1.Service",result="denied"} 1`, `component_mailbox_depth{component="metrics"} 0`,
+		`render_warnings{reason="RouteConflict"} 2`, `runtime_server_ops_total{op="add"} 2`, `runtime_backend_ops_total{op="del"} 1`,
+		`runtime_backend_fallback_total{reason="backend_add"} 1`, `runtime_map_divergence_total{map="host.map"} 1`,
 	} {
 		assert.Contains(t, text, "\n"+prefix+line+"\n")
 	}
 
 	text = scrape(t, m, events.Leadership{}, events.InputsRejected{}, events.Reconciled{})
 	assert.Contains(t, text, "platen_leader_election_transitions_total 2")
-	assert.NotRegexp(t, `pod="|name="x"|type="ingresses"`, text, "series outlived their subjects")
+	assert.NotRegexp(t, `pod="|name="x"|type="ingresses"|RouteConflict`, text, "series outlived their subjects")
 }

@@ -2,7 +2,9 @@ package metrics
 
 import (
 	"errors"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -74,7 +76,7 @@ func (m *Metrics) reconciled(e events.Reconciled) {
 	if e.Err != nil {
 		m.reconciliationErrors.WithLabelValues().Inc()
 	} else {
-		m.renderWarnings.WithLabelValues().Set(float64(len(e.Warnings)))
+		m.setWarnings(e)
 	}
 	for alias := range m.aliases {
 		if _, watched := e.Objects[alias]; !watched {
@@ -85,6 +87,29 @@ func (m *Metrics) reconciled(e events.Reconciled) {
 		m.resources.WithLabelValues(alias).Set(float64(n))
 	}
 	m.aliases = e.Objects
+}
+
+// maxReasons bounds the series of render_warnings, since templates choose the reasons.
+const maxReasons = 64
+
+func (m *Metrics) setWarnings(e events.Reconciled) {
+	counts := map[string]int{"RenderWarning": len(e.Warnings)}
+	for _, event := range e.Events {
+		reason := strings.ToValidUTF8(event.Reason, "")
+		if _, known := counts[reason]; !known && len(counts) >= maxReasons {
+			reason = "Other"
+		}
+		counts[reason]++
+	}
+	for reason := range m.reasons {
+		if _, kept := counts[reason]; !kept {
+			m.renderWarnings.DeleteLabelValues(reason)
+		}
+	}
+	for reason, n := range counts {
+		m.renderWarnings.WithLabelValues(reason).Set(float64(n))
+	}
+	m.reasons = counts
 }
 
 func (m *Metrics) checked(e events.Checked) {
@@ -115,14 +140,28 @@ func (m *Metrics) podApplied(pod dataplane.PodStatus) {
 	}
 	_, refused := errors.AsType[*dataplane.ValidationError](pod.Err)
 	m.appliesRejected.WithLabelValues(pod.Name).Add(oneIf(refused))
-	for op, n := range pod.Result.Ops {
+	m.runtimeChanges(pod.Result)
+}
+
+func (m *Metrics) runtimeChanges(result dataplane.Result) {
+	bySubject := map[string]*prometheus.CounterVec{"server": m.serverOps, "backend": m.backendOps}
+	for op, n := range result.Ops {
 		m.runtimeOps.WithLabelValues(op).Add(float64(n))
+		if subject, verb, _ := strings.Cut(op, "_"); bySubject[subject] != nil {
+			bySubject[subject].WithLabelValues(verb).Add(float64(n))
+		}
 	}
-	if pod.Result.Fallback != "" {
-		m.fallbacks.WithLabelValues(pod.Result.Fallback).Inc()
+	if result.Fallback != "" {
+		m.fallbacks.WithLabelValues(result.Fallback).Inc()
+		if subject, _, _ := strings.Cut(result.Fallback, "_"); bySubject[subject] != nil {
+			m.backendFallbacks.WithLabelValues(result.Fallback).Inc()
+		}
 	}
-	for _, drift := range pod.Result.Drift {
+	for _, drift := range result.Drift {
 		m.podDrift.WithLabelValues(drift.Kind).Inc()
+		if drift.Kind == "map" {
+			m.mapDrift.WithLabelValues(strings.ToValidUTF8(path.Base(drift.Name), "")).Inc()
+		}
 	}
 }
 

@@ -197,7 +197,7 @@ func (l *loop) accept(r *revision, changes []change, plan dataplane.Plan, checke
 	if l.bypassed = len(l.stalled) > 0; !l.bypassed {
 		l.failure, l.resume, l.backoff = nil, nil, 0
 	}
-	l.reportReconciled(r.cause, events.Reconciled{Mode: plan.Mode, Warnings: r.warningTexts()})
+	l.reportReconciled(r.cause, events.Reconciled{Mode: plan.Mode, Warnings: r.warningTexts(), Events: r.output.Events})
 	l.announce()
 }
 

@@ -39,9 +39,13 @@ func (w *Worker) retire(who retiree, op *plan.Op) {
 	w.retiring[who] = &retirement{op: op, due: time.Now().Add(firstDeleteDelay), delay: firstDeleteDelay}
 }
 
-func (w *Worker) forget(who retiree) {
+// forget ends a retirement, whose outcome is "deleted" or "cancelled".
+func (w *Worker) forget(who retiree, outcome string) {
 	delete(w.retiring, who)
-	if who.server != "" {
+	if who.server == "" {
+		w.retired("backend", outcome)
+	} else {
+		w.retired("server", outcome)
 		if w.retiringIn[who.backend]--; w.retiringIn[who.backend] == 0 {
 			delete(w.retiringIn, who.backend)
 		}
@@ -89,7 +93,7 @@ func (w *Worker) tryDelete(ctx context.Context, who retiree) bool {
 	if w.expect(ctx, gone, nil, verb, name) != nil {
 		return false
 	}
-	w.forget(who)
+	w.forget(who, "deleted")
 	return true
 }
 
@@ -104,7 +108,7 @@ func (w *Worker) backendOp(ctx context.Context, op plan.Op) error {
 	}
 	if r := w.retiring[who]; r != nil {
 		if slices.Equal(r.op.Arguments, op.Arguments) {
-			w.forget(who)
+			w.forget(who, "cancelled")
 			return nil
 		}
 		for other := range w.retiring {
@@ -180,7 +184,7 @@ func (w *Worker) createServer(ctx context.Context, op plan.Op) error {
 				return fmt.Errorf("%w: %w", errPartly, err)
 			}
 		}
-		w.forget(who)
+		w.forget(who, "cancelled")
 		return nil
 	}
 	// The worker applies no default-server, so the keywords include those.

@@ -30,14 +30,16 @@ type Worker struct {
 	retiring map[retiree]*retirement
 	// retiringIn counts the retiring servers of each backend.
 	retiringIn map[string]int
+	retired    func(kind, outcome string)
 	// nextCert is where the drift check goes on among the certificates.
 	nextCert int
 }
 
-// New returns the worker behind master, whose base folder is dir.
-func New(master socket.Master, dir string, identity socket.Worker) *Worker {
+// New returns the worker behind master, whose base folder is dir. It tells
+// retired of each server or backend that ceases to wait for its delete.
+func New(master socket.Master, dir string, identity socket.Worker, retired func(kind, outcome string)) *Worker {
 	return &Worker{
-		Worker: identity, master: master, dir: dir,
+		Worker: identity, master: master, dir: dir, retired: retired,
 		loaded: map[listing]map[string][]string{}, retiring: map[retiree]*retirement{}, retiringIn: map[string]int{},
 	}
 }
