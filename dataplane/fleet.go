@@ -59,7 +59,7 @@ type PodStatus struct {
 
 // A Fleet keeps a changing set of pods on the newest deployment. Each pod goes
 // at its own pace, skips deployments that it was too slow for, and is retried
-// until it succeeds. A Fleet is safe for concurrent use.
+// until it succeeds. A Fleet comes from [NewFleet], and is safe for concurrent use.
 type Fleet struct {
 	options FleetOptions
 	// healthy and failing are semaphores.
@@ -95,6 +95,9 @@ func NewFleet(options FleetOptions) *Fleet {
 // for its version, gives it the newest deployment, and in the end closes the
 // transport.
 func (f *Fleet) Add(name string, transport Transport) {
+	if transport == nil {
+		panic("dataplane: Fleet.Add with a nil Transport") // here, and not later in the pod's goroutine
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {

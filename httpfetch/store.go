@@ -54,7 +54,8 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// A Store holds the content of every URL that templates use. It is safe for concurrent use.
+// A Store holds the content of every URL that templates use. It comes from [New], and is
+// safe for concurrent use.
 type Store struct {
 	transport http.RoundTripper
 	log       *slog.Logger

@@ -181,6 +181,9 @@ func aroundResourceVersion(json string) (before, after string) {
 }
 
 func (r *rules) checkLookup(keys []string) error {
+	if r == nil {
+		return errors.New("the snapshot was not made by New")
+	}
 	if len(keys) == 0 || len(keys) > len(r.index) {
 		return fmt.Errorf("got %d keys, but the store takes from 1 to %d: %v", len(keys), len(r.index), r.index)
 	}

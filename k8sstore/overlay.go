@@ -2,6 +2,7 @@ package k8sstore
 
 import (
 	"context"
+	"errors"
 	"slices"
 )
 
@@ -9,6 +10,9 @@ import (
 // base alone. The store's opts make each object an addition, an update, a
 // removal or nothing. It suits any Reader; for a Snapshot, With is cheaper.
 func Overlay(base Reader, opts Options, objects ...*Object) (Reader, error) {
+	if base == nil || slices.Contains(objects, nil) {
+		return nil, errors.New("the store to overlay or one of the objects is nil")
+	}
 	opts.KeysOnly = false
 	empty, err := New(opts)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 // Snapshot is the content of a store at one moment. It never changes: With and
 // Without return a new Snapshot that shares all but O(log n) of its memory for
 // each change, or the same pointer if nothing changed. It is a [Reader] and a
-// [Differ], and safe for concurrent use.
+// [Differ], and safe for concurrent use. The first one must come from [New].
 type Snapshot struct {
 	content
 	listOnce sync.Once
@@ -38,7 +38,9 @@ func New(opts Options) (*Snapshot, error) {
 func (s *Snapshot) With(objects ...*Object) *Snapshot {
 	next := s.content
 	for _, o := range objects {
-		next.set(o.id, s.rules.admit(o))
+		if o != nil { // as Get gives for a miss
+			next.set(o.id, s.rules.admit(o))
+		}
 	}
 	return s.become(next)
 }
@@ -56,7 +58,9 @@ func (s *Snapshot) Without(ids ...ID) *Snapshot {
 func (s *Snapshot) Replace(objects ...*Object) *Snapshot {
 	keep := make(map[ID]bool, len(objects))
 	for _, o := range objects {
-		keep[o.id] = true
+		if o != nil {
+			keep[o.id] = true
+		}
 	}
 	var gone []ID
 	for _, o := range s.byID.appendPrefixed(nil, nil) {

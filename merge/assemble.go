@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/platen-ingress/platen/internal/spelling"
 	"github.com/platen-ingress/platen/internal/value"
@@ -25,6 +26,9 @@ type Override struct {
 // merges them in that order, config last. Other libraries are ignored. The
 // result has config's metadata, every default, and no libraryRefs.
 func Assemble(config *Config, libraries []*Library) (*Config, []Override, error) {
+	if config == nil || slices.Contains(libraries, nil) {
+		return nil, nil, errors.New("the config or one of the libraries is nil")
+	}
 	var errs []error
 	last := &source{cmp.Or(config.Metadata.Name, "the config"), ConfigKind, config.Origin, config.Spec.WithDefaults(), &errs}
 	sources := append(last.libraries(config.Metadata.Namespace, libraries), last)

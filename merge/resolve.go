@@ -60,6 +60,9 @@ type Resolution struct {
 // require them, and the tests whose requiresFields the schemas lack. The _global
 // test always stays, without its fixtures for the dropped watches.
 func Resolve(spec *Spec, served Served) (*Resolution, error) {
+	if spec == nil || served == nil {
+		return nil, errors.New("resolving needs a spec, and a function that says what is served")
+	}
 	resolved := *spec
 	resolved.WatchedResources = map[string]Watch{}
 	r := &Resolution{

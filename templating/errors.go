@@ -119,6 +119,9 @@ const (
 // Describe returns err's message with, below each fault of a template in it, the
 // source line and a caret, the hint, and the chain that led there.
 func Describe(err error) string {
+	if err == nil {
+		return ""
+	}
 	var text strings.Builder
 	rest := err.Error()
 	var walk func(error)

@@ -19,6 +19,9 @@ type Session struct {
 
 // NewSession returns a session that has rendered nothing yet.
 func (p *Program) NewSession() *Session {
+	if p == nil || p.program == nil {
+		return new(Session) // whose renders say what is wrong
+	}
 	return &Session{p, p.program.NewSession(eval.Thoroughness{})}
 }
 

@@ -86,6 +86,9 @@ type Program struct {
 // Compile checks and compiles the outputs and the snippets that they use. Its
 // error joins a [*CompileError] for each fault.
 func Compile(outputs []Template, opts Options) (*Program, error) {
+	if l := opts.Limits; l.Time < 0 || min(l.Depth, l.Output, l.Memory) < 0 {
+		return nil, errors.New("a limit is negative")
+	}
 	checker, p := check.New(opts.Snippets), new(Program)
 	p.declareStores(checker, "resources", "", opts.Stores)
 	p.declareStores(checker, "controller", "controller.", opts.ControllerStores)
@@ -140,7 +143,7 @@ func (p *Program) UnusedSnippets() []string { return slices.Clone(p.unused) }
 // Input is what one render reads. None of it may change while the render runs,
 // and templates never change its objects, maps or slices.
 type Input struct {
-	// Stores holds the declared stores by name. One that is missing is empty.
+	// Stores holds the declared stores by name. One that is missing or nil is empty.
 	Stores map[string]k8sstore.Reader
 	// Vars gives declared variables their values, by name.
 	Vars map[string]any
@@ -187,12 +190,17 @@ func (p *Program) run(ctx context.Context, in Input, trace *eval.Trace) (*Result
 }
 
 func (p *Program) input(in Input) (*eval.Input, error) {
+	if p == nil || p.program == nil {
+		return nil, errors.New("the Program or Session was not made by Compile")
+	}
 	input := &eval.Input{Now: in.Now, Stores: make([]k8sstore.Reader, len(p.storeKeys)), Globals: make([]any, len(p.globals))}
 	if in.Now.IsZero() {
 		input.Now = time.Now()
 	}
 	for i, key := range p.storeKeys {
-		input.Stores[i] = in.Stores[key]
+		if store := in.Stores[key]; store != k8sstore.Reader((*k8sstore.Snapshot)(nil)) {
+			input.Stores[i] = store
+		}
 	}
 	for name, v := range in.Vars {
 		i := slices.IndexFunc(p.globals, func(g *ir.Global) bool { return g.Name == name })

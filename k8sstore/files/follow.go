@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -35,6 +36,9 @@ const (
 // file alone. A given path that vanishes is a fault, and its content stays.
 // Follow returns nil when ctx ends, and an error only if it cannot start.
 func Follow(ctx context.Context, paths []string, stdin io.Reader, apply func(Update)) error {
+	if apply == nil {
+		return errors.New("following files needs a function to apply them")
+	}
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return fmt.Errorf("watching files: %w", err)

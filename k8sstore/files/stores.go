@@ -36,8 +36,15 @@ type definition struct {
 	object   *k8sstore.Object
 }
 
-// NewStores returns empty stores for the watches of a resolved spec.
+// NewStores returns empty stores for the watches of a resolved spec. Nil schemas
+// mean the embedded ones.
 func NewStores(spec *merge.Spec, schemas *schema.Set) (*Stores, error) {
+	if spec == nil {
+		return nil, errors.New("there is no spec to make stores for")
+	}
+	if schemas == nil {
+		schemas = schema.Embedded()
+	}
 	s := &Stores{schemas, map[resource][]string{}, map[string]*k8sstore.Snapshot{}, map[identity][]definition{}, map[string][]identity{}}
 	for alias, w := range spec.WatchedResources {
 		empty, err := k8sstore.New(spec.StoreOptions(alias))
@@ -56,6 +63,9 @@ func (s *Stores) Snapshots() map[string]*k8sstore.Snapshot { return maps.Clone(s
 // Put replaces the objects of the file at f's path with f's. If one of them does
 // not fit its schema it returns every such fault, and changes nothing.
 func (s *Stores) Put(f *File) (warnings []error, err error) {
+	if f == nil || s.snapshots == nil {
+		return nil, errors.New("putting a file needs one, and Stores from NewStores")
+	}
 	in := intake{Stores: s, file: f}
 	for i := range f.Manifests {
 		in.admit(&f.Manifests[i])

@@ -126,6 +126,9 @@ func readLimited(r io.Reader) ([]byte, error) {
 // Walk calls visit with the bytes of each file that [Read] would parse for path,
 // in order. It is for documents that are not Kubernetes objects, such as schemas.
 func Walk(ctx context.Context, path string, visit func(path string, data []byte)) error {
+	if visit == nil {
+		return errors.New("walking files needs a function to visit them")
+	}
 	l := list([]string{path}, func(string) {})
 	errs := slices.Collect(maps.Values(l.unreadable))
 	for _, path := range slices.Sorted(maps.Keys(l.files)) {

@@ -8,6 +8,7 @@ package informer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -26,6 +27,9 @@ type Cluster struct {
 
 // NewCluster connects to the API server of config. Close it after use.
 func NewCluster(config *rest.Config) (*Cluster, error) {
+	if config == nil {
+		return nil, errors.New("there is no configuration for the cluster")
+	}
 	client, err := kube.NewClient(config)
 	if err != nil {
 		return nil, err

@@ -103,13 +103,17 @@ func (s *splitter) add(n document.Node) error {
 	return nil
 }
 
-// A Scope reports whether objects of a kind live in a namespace.
+// A Scope reports whether objects of a kind live in a namespace. A nil one says
+// that all do.
 type Scope func(apiVersion, kind string) (namespaced bool, err error)
 
 // DefaultNamespace gives namespace to each manifest of a namespaced kind that
 // has none. Cluster-scoped ones stay as they are. The only errors are those of
 // namespaced.
 func DefaultNamespace(manifests []Manifest, namespace string, namespaced Scope) error {
+	if namespaced == nil {
+		namespaced = func(string, string) (bool, error) { return true, nil }
+	}
 	for _, m := range manifests {
 		if m.Namespace() != "" || m.metadata() == nil {
 			continue

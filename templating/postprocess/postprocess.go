@@ -36,6 +36,9 @@ func NewRegexReplace(pattern, replacement string) (*RegexReplace, error) {
 // ^ and $ anchor to each line and all endings are kept. It fails only past the limits on
 // size and cost.
 func (r *RegexReplace) Apply(text string) (string, error) {
+	if r.pattern == nil {
+		return "", errors.New("regex_replace: there is no pattern")
+	}
 	if _, err := r.pattern.For(text); err != nil {
 		return "", fmt.Errorf("regex_replace: %w", err)
 	}

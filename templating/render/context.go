@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"path"
 	"reflect"
@@ -94,7 +95,10 @@ type hostKey struct{}
 func hostOf(ctx context.Context) *host { return ctx.Value(hostKey{}).(*host) }
 
 // input turns in to the engine's input. The context carries the rest.
-func (r *Renderer) input(ctx context.Context, in Input) (context.Context, templating.Input) {
+func (r *Renderer) input(ctx context.Context, in Input) (context.Context, templating.Input, error) {
+	if r == nil || r.program == nil {
+		return ctx, templating.Input{}, errors.New("the Renderer or Session was not made by New")
+	}
 	extra := in.ExtraContext
 	if extra == nil {
 		extra = r.spec.TemplatingSettings.ExtraContext
@@ -119,7 +123,7 @@ func (r *Renderer) input(ctx context.Context, in Input) (context.Context, templa
 	maps.Copy(vars, in.Vars)
 	stores := map[string]k8sstore.Reader{"controller.haproxy_pods": in.HAProxyPods}
 	maps.Copy(stores, in.Stores)
-	return context.WithValue(ctx, hostKey{}, &host{fetcher: in.HTTP}), templating.Input{Stores: stores, Vars: vars, Now: in.Now}
+	return context.WithValue(ctx, hostKey{}, &host{fetcher: in.HTTP}), templating.Input{Stores: stores, Vars: vars, Now: in.Now}, nil
 }
 
 func (s *Subject) value() map[string]any {

@@ -102,6 +102,9 @@ type Renderer struct {
 // New compiles the templates of spec, which has been merged and resolved. Its
 // error joins all the faults that it finds.
 func New(spec *merge.Spec, opts Options) (*Renderer, error) {
+	if spec == nil {
+		return nil, errors.New("there is no spec to compile")
+	}
 	r := &Renderer{spec: spec.WithDefaults()}
 	options := templating.Options{
 		Snippets:         make(map[string]string, len(spec.TemplateSnippets)),
@@ -133,7 +136,10 @@ func (r *Renderer) Functions() []string { return r.program.Functions() }
 // Render renders everything. A template's fault is a [*templating.RenderError]
 // or a [*templating.TimeoutError].
 func (r *Renderer) Render(ctx context.Context, in Input) (*Output, error) {
-	ctx, input := r.input(ctx, in)
+	ctx, input, err := r.input(ctx, in)
+	if err != nil {
+		return nil, err
+	}
 	result, err := r.program.Render(ctx, input)
 	if err != nil {
 		return nil, err

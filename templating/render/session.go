@@ -57,7 +57,10 @@ func (s *Session) Preview(ctx context.Context, in Input) (*Output, error) {
 type renderFunc func(context.Context, templating.Input) (*templating.Result, templating.Profile, error)
 
 func (s *Session) run(ctx context.Context, in Input, render renderFunc) (*assembled, error) {
-	ctx, input := s.renderer.input(ctx, in)
+	ctx, input, err := s.renderer.input(ctx, in)
+	if err != nil {
+		return nil, err
+	}
 	result, profile, err := render(ctx, input)
 	if err != nil {
 		return nil, err

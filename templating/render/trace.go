@@ -21,7 +21,10 @@ type Trace struct {
 
 // Trace is Render, slower, and also says where each line came from.
 func (r *Renderer) Trace(ctx context.Context, in Input) (*Output, *Trace, error) {
-	ctx, input := r.input(ctx, in)
+	ctx, input, err := r.input(ctx, in)
+	if err != nil {
+		return nil, nil, err
+	}
 	result, traced, err := r.program.Trace(ctx, input)
 	if err != nil {
 		return nil, nil, err

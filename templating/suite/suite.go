@@ -174,6 +174,9 @@ func (o Outcome) Label() string {
 // Failed tests are no error: see [Report.Err]. If ctx ends or HAProxy gives no verdict, Run returns
 // that error together with a Report in which the unfinished tests are [Inconclusive].
 func Run(ctx context.Context, renderer *render.Renderer, spec *merge.Spec, opts Options) (*Report, error) {
+	if renderer == nil || spec == nil {
+		return nil, errors.New("tests need a renderer and its spec")
+	}
 	names, err := selectTests(spec, opts.Tests)
 	if err != nil {
 		return nil, err
