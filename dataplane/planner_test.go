@@ -147,6 +147,18 @@ func TestANewServerSettingNeedsACheck(t *testing.T) {
 	}
 }
 
+func TestAServerMustFitInOneCommand(t *testing.T) {
+	from := "backend b\n default-server"
+	for i := range 29 {
+		from += fmt.Sprintf(" set-proxy-v2-tlv-fmt(%d) x", 224+i)
+	}
+	from += "\n"
+	for keywords, want := range map[string]dataplane.Mode{"tfo": dataplane.ModeRuntime, "tfo ssl": dataplane.ModeReload} {
+		got := new(dataplane.Planner).Plan(configOf(from), configOf(from+" server s 10.0.0.1:80 "+keywords+"\n"), v34)
+		assert.Equal(t, want, got.Mode, keywords)
+	}
+}
+
 func TestMovingABackendMattersOnlyAcrossDefaults(t *testing.T) {
 	filler := strings.Repeat("# filler\n", 1000)
 	config := func(parts ...string) bundle.Bundle { return configOf(strings.Join(parts, filler)) }

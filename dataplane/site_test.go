@@ -121,7 +121,7 @@ frontend public from base
 		{Path: "maps/hosts.map", Kind: bundle.Map, Content: linesOf(hosts)},
 		{Path: "maps/patterns.map", Kind: bundle.Map, Content: linesOf(s.patterns), Ordered: true},
 		{Path: "maps/denied.map", Kind: bundle.Map, Content: linesOf(s.denied)},
-		{Path: "general/list.txt", Kind: bundle.CrtList, Content: linesOf(append([]string{"certs/default.pem !*"}, s.served...))},
+		{Path: "general/list.txt", Kind: bundle.CrtList, Content: linesOf(append([]string{"certs/default.pem default.invalid"}, s.served...))},
 	}, s.extra...)
 	for name, pem := range s.certs {
 		files = append(files, bundle.File{Path: "certs/" + name + ".pem", Kind: bundle.Cert, Content: bundle.NewText(pem)})

@@ -45,6 +45,14 @@ func (p *pod) assertNoDrift() {
 	assert.Empty(p.t, p.applyWith(dataplane.Request{Verify: true}, dataplane.ModeNone).Drift)
 }
 
+// modeFrom is the mode of a change that needs no reload from some series on.
+func (p *pod) modeFrom(major, minor int) dataplane.Mode {
+	if p.binary.Version.AtLeast(major, minor) {
+		return dataplane.ModeRuntime
+	}
+	return dataplane.ModeReload
+}
+
 func TestServerTraps(t *testing.T) {
 	eachPod(t, func(t *testing.T, p *pod) {
 		a, b, dead := echo(t), echo(t), loopback(t)
@@ -55,6 +63,7 @@ func TestServerTraps(t *testing.T) {
 		p.backends["checked"] = []string{"default-server check inter 50ms fall 1 weight 7"}
 		p.backends["slots"] = []string{"server slot 127.0.0.1:1 disabled"}
 		p.hosts["slots.test"] = "slots"
+		p.hosts["ring.test"], p.backends["ring"] = "ring", []string{"balance uri", "hash-type consistent", "http-reuse always"}
 		algorithms := map[string]bool{
 			"roundrobin": true, "leastconn": true, "random": true, "first": true, "source\nhash-type consistent": true,
 			"hash path\nhash-type consistent": true, "static-rr": false, "source": false, "uri": false, "hdr(host)": false,
@@ -84,6 +93,26 @@ func TestServerTraps(t *testing.T) {
 			p.apply(dataplane.ModeRuntime)
 			assert.Equal(t, "503", p.get(t, "slots.test", "/").from)
 			p.assertNoDrift()
+		})
+
+		p.step("new servers share a ring, and pool their connections", func(t *testing.T, p *pod) {
+			for i := range 4 {
+				p.backends["ring"] = append(p.backends["ring"], fmt.Sprintf("server s%d %s", i, a))
+			}
+			p.apply(dataplane.ModeRuntime)
+			reached := map[string]bool{}
+			for i := range 60 {
+				reached[p.get(t, "ring.test", fmt.Sprint("/", i*7919)).server] = true
+			}
+			assert.Len(t, reached, 4)
+			assert.NotEqual(t, "0", stat(p.HAProxy, "ring", "s0", "reuse"))
+		})
+
+		p.step("a new server is up until its agent says otherwise", func(t *testing.T, p *pod) {
+			_, silent, _ := net.SplitHostPort(dead)
+			p.backends["slots"] = []string{"server watched " + a + " agent-check agent-port " + silent}
+			p.apply(dataplane.ModeRuntime)
+			assert.Equal(t, a, p.get(t, "slots.test", "/").from)
 		})
 
 		p.step("an open connection follows a move", func(t *testing.T, p *pod) {
@@ -156,7 +185,7 @@ func TestServerTraps(t *testing.T) {
 				p.extra[0].Content = bundle.NewText(authority)
 				p.apply(want)
 			}
-			renew(dataplane.ModeRuntime)
+			renew(p.modeFrom(3, 2))
 			p.backends["slots"] = append(p.backends["slots"], "server anonymous "+a+" ssl verify required ca-file general/ca.pem")
 			p.apply(dataplane.ModeRuntime)
 			renew(dataplane.ModeReload)
@@ -254,6 +283,32 @@ func TestMapTraps(t *testing.T) {
 			}
 		})
 
+		p.step("an optional file comes and goes", func(t *testing.T, p *pod) {
+			if !p.binary.Version.AtLeast(3, 0) {
+				return
+			}
+			p.frontend += "\nhttp-request deny if { path,map(opt@maps/optional.map) -m found }"
+			p.apply(dataplane.ModeReload)
+			p.extra = append(p.extra, bundle.File{Path: "maps/optional.map", Kind: bundle.Map, Content: bundle.NewText("/x 1\n")})
+			p.apply(dataplane.ModeRuntime)
+			assert.Equal(t, "403", p.get(t, "a.test", "/x").from)
+			p.extra = p.extra[:1]
+			p.apply(dataplane.ModeRuntime)
+			assert.Equal(t, a, p.get(t, "a.test", "/x").from)
+		})
+
+		p.step("chunks fit a small tune.bufsize", func(t *testing.T, p *pod) {
+			p.global = "tune.bufsize 8192"
+			p.apply(dataplane.ModeReload)
+			var lines []string
+			for i := range 1000 {
+				lines = append(lines, fmt.Sprintf("key%04d value-%[1]d", i))
+			}
+			values(lines...)
+			p.apply(dataplane.ModeRuntime)
+			p.assertNoDrift()
+		})
+
 		p.step("what the socket cannot carry takes a reload", func(t *testing.T, p *pod) {
 			values("k with\ttab")
 			p.apply(dataplane.ModeReload)
@@ -299,19 +354,25 @@ func TestCertificateTraps(t *testing.T) {
 		p.step("a CA file decides which clients get in", func(t *testing.T, p *pod) {
 			var clients []tls.Certificate
 			p.certs["a"], p.served = keyPair(t, "a3"), []string{"certs/a.pem [ca-file general/ca.pem verify required] a.test"}
-			for range 2 {
+			for _, mode := range []dataplane.Mode{dataplane.ModeRuntime, p.modeFrom(3, 2)} {
 				cert, key := haproxytest.Certificate(t, "client")
 				client, err := tls.X509KeyPair([]byte(cert), []byte(key))
 				require.NoError(t, err)
 				clients = append(clients, client)
 				p.extra = []bundle.File{{Path: "general/ca.pem", Kind: bundle.CAFile, Content: bundle.NewText(cert)}}
-				p.apply(dataplane.ModeRuntime)
+				p.apply(mode)
 				_, err = handshake(p.https, "a.test", client)
 				require.NoError(t, err)
 			}
 			_, err := handshake(p.https, "a.test", clients[0])
 			assert.Error(t, err, "the first authority has been replaced")
 			p.assertNoDrift()
+
+			p.certs["a"] = keyPair(t, "after the CA")
+			p.apply(dataplane.ModeRuntime)
+			served, err := handshake(p.https, "a.test", clients[1])
+			require.NoError(t, err)
+			assert.Equal(t, "after the CA", served)
 		})
 
 		p.step("somebody else's transaction does not take our certificate", func(t *testing.T, p *pod) {
@@ -349,6 +410,44 @@ func TestCertificateTraps(t *testing.T) {
 	})
 }
 
+// 2.6 reports success for both renewals, and then keeps the old CA, or asks
+// for no client certificate at all.
+func TestANamelessDefaultCertificateKeepsItsOptions(t *testing.T) {
+	eachPod(t, func(t *testing.T, p *pod) {
+		guarded := loopback(t)
+		p.frontend = "bind " + guarded + " ssl crt-list general/guarded.txt ca-file general/ca.pem verify required"
+		trust := func() tls.Certificate {
+			cert, key := haproxytest.Certificate(t, "client")
+			client, err := tls.X509KeyPair([]byte(cert), []byte(key))
+			require.NoError(t, err)
+			p.extra = []bundle.File{
+				{Path: "general/ca.pem", Kind: bundle.CAFile, Content: bundle.NewText(cert)},
+				{Path: "general/guarded.txt", Kind: bundle.CrtList, Content: bundle.NewText("certs/guarded.pem !*\n")},
+			}
+			return client
+		}
+		former := trust()
+		p.certs["guarded"] = keyPair(t, "first")
+		p.apply(dataplane.ModeReload)
+
+		client := trust()
+		p.apply(p.modeFrom(3, 2))
+		_, err := handshake(guarded, "any.test", former)
+		require.Error(t, err, "its authority has been replaced")
+
+		p.certs["guarded"] = keyPair(t, "renewed")
+		p.apply(p.modeFrom(3, 0))
+		_, err = handshake(guarded, "any.test")
+		require.Error(t, err, "a client certificate is required")
+		served, err := handshake(guarded, "any.test", client)
+		require.NoError(t, err)
+		assert.Equal(t, "renewed", served)
+
+		p.certs["default"] = keyPair(t, "named")
+		p.apply(dataplane.ModeRuntime)
+	})
+}
+
 func TestStrictListStartsEmptyAndPathsFollowCrtBase(t *testing.T) {
 	eachPod(t, func(t *testing.T, p *pod) {
 		strict := loopback(t)
@@ -377,12 +476,8 @@ func TestStrictListStartsEmptyAndPathsFollowCrtBase(t *testing.T) {
 
 func TestBackendsComeAndGoAtRuntime(t *testing.T) {
 	t.Parallel()
-	binary := haproxytest.Newest(t)
-	p, a, b := newPod(t, binary, connectLocal), echo(t), echo(t)
-	mode := dataplane.ModeReload
-	if binary.Version.AtLeast(3, 4) {
-		mode = dataplane.ModeRuntime
-	}
+	p, a, b := newPod(t, haproxytest.Newest(t), connectLocal), echo(t), echo(t)
+	mode := p.modeFrom(3, 4)
 	p.profile = "http-response set-header Set-Cookie from-profile"
 	p.route("loaded", a)
 	p.apply(dataplane.ModeReload)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -77,6 +78,9 @@ func serverBody(op plan.Op) (body map[string]any, whyNot string) {
 	}
 	if op.DynamicCookies {
 		return nil, "the Data Plane API cannot give a new server its cookie"
+	}
+	if slices.ContainsFunc(op.Implied, func(k plan.Keyword) bool { return k.Name == "id" }) {
+		return nil, "the Data Plane API cannot give a new server the id that this HAProxy needs to balance it"
 	}
 	for _, k := range op.Server.Keywords {
 		field, known := serverFields[k.Name]
@@ -181,7 +185,7 @@ func (c *Client) runtimeCall(ctx context.Context, op plan.Op) error {
 		if op.Kind == plan.SetCA {
 			collection = "/runtime/ssl_ca_files/"
 		}
-		lines, _ := plan.PEMLines(op.File.Content)
+		lines, _ := plan.PEMLines(op.File.Content, c.machine.Running.MaxPayload())
 		op.File.Content = bundle.NewText(strings.Join(lines, "\n") + "\n")
 		return c.send(ctx, uploadCall(http.MethodPut, service+collection+url.PathEscape(op.File.Path), op.File))
 	default:

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -35,6 +36,14 @@ func (s *State) Backends() iter.Seq[Backend] {
 			}
 		}
 	}
+}
+
+// MaxPayload returns the most that the worker takes in one command, which must
+// fit in a buffer with its first line. Past that, 2.6 never answers, and 3.4
+// may drop the end of a payload and report success.
+func (s *State) MaxPayload() int {
+	const usualBuffer, usualPayload = 16384, 15_000
+	return usualPayload - max(usualBuffer-cmp.Or(s.outline.bufferSize, usualBuffer), 0)
 }
 
 // SelfChanging reports whether a rule lets HAProxy itself edit a map.

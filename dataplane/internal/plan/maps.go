@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -9,12 +10,8 @@ import (
 	"github.com/platen-ingress/platen/internal/cfgline"
 )
 
-const (
-	// maxEntryOps is where replacing a map beats one command for each entry.
-	maxEntryOps = 200
-	// MaxPayload is the most that every HAProxy takes in one command.
-	MaxPayload = 15_000
-)
+// maxEntryOps is where replacing a map beats one command for each entry.
+const maxEntryOps = 200
 
 // keyCounts says how often each key of a map occurs, by its hash. A collision
 // looks like a duplicate, and so only costs a replacement of the whole map.
@@ -46,14 +43,14 @@ func hasControl(s string) bool {
 }
 
 // fitsPayload reports whether the entry can be sent to the worker at all.
-func (e MapEntry) fitsPayload() bool {
-	return len(e.Line) < MaxPayload && !hasControl(e.Key) && !hasControl(e.Value)
+func (e MapEntry) fitsPayload(limit int) bool {
+	return len(e.Line) < limit && !hasControl(e.Key) && !hasControl(e.Value)
 }
 
 // fitsCommand reports whether it can be named on a command line, where "<<"
 // opens a payload and "#" starts the address of an entry.
-func (e MapEntry) fitsCommand() bool {
-	return e.fitsPayload() && len(e.Line) < MaxPayload/2 && !strings.Contains(e.Line, "<<") && e.Key[0] != '#'
+func (e MapEntry) fitsCommand(limit int) bool {
+	return e.fitsPayload(limit/2) && !strings.Contains(e.Line, "<<") && e.Key[0] != '#'
 }
 
 func (s *State) keyCounts(f *bundle.File) *keyCounts {
@@ -82,7 +79,13 @@ func (p *planner) forgetKeys(path string) {
 }
 
 func (p *planner) mapFile(old, now *bundle.File) {
-	// No rule of an unchanged configuration reads a map that comes or goes.
+	// To a rule, a missing `opt@` file is an empty one.
+	f := cmp.Or(now, old)
+	if (old == nil || now == nil) && slices.ContainsFunc(p.from.outline.optionalMaps, func(name string) bool { return Names(name, f.Path) }) {
+		empty := &bundle.File{Path: f.Path, Kind: f.Kind, Ordered: f.Ordered}
+		old, now = cmp.Or(old, empty), cmp.Or(now, empty)
+	}
+	// No other rule of an unchanged configuration reads a map that comes or goes.
 	if old == nil || now == nil {
 		if old != nil {
 			p.forgetKeys(old.Path)
@@ -102,7 +105,7 @@ func (p *planner) mapFile(old, now *bundle.File) {
 		return
 	}
 	for e := range MapEntries(now.Content) {
-		if !e.fitsPayload() {
+		if !e.fitsPayload(p.from.MaxPayload()) {
 			p.reloadf("map %s has an entry that is too long for the socket or holds a control character", now.Path)
 			return
 		}
@@ -147,12 +150,12 @@ func (p *planner) entryOps(old, now *bundle.File) (ops []Op, after *keyCounts, o
 			}
 			op.Kind = SetMapEntry
 		}
-		ops, sendable = append(ops, op), sendable && e.fitsCommand()
+		ops, sendable = append(ops, op), sendable && e.fitsCommand(p.from.MaxPayload())
 	}
 	for _, e := range removed {
 		if _, stillGone := gone[e.Key]; stillGone {
 			ops = append(ops, Op{Kind: DelMapEntry, File: *now, Key: e.Key, Value: e.Value})
-			sendable = sendable && e.fitsCommand()
+			sendable = sendable && e.fitsCommand(p.from.MaxPayload())
 		}
 	}
 	return ops, counts.table, sendable && len(ops) <= maxEntryOps

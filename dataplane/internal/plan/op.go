@@ -59,6 +59,9 @@ type Op struct {
 	Arguments []string
 	// Server is as it should be, or for DelServer as it was.
 	Server Server
+	// Implied are the settings that a server of the file has without a word,
+	// but that `add server` must be given.
+	Implied []Keyword
 	// DynamicCookies marks a backend whose cookies derive from its addresses.
 	DynamicCookies bool
 

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
@@ -37,6 +38,10 @@ type facts struct {
 	defaultingLists []string
 	// selfChanging holds the rules with which HAProxy edits maps itself.
 	selfChanging []string
+	// optionalMaps are the names that follow `opt@`.
+	optionalMaps []string
+	// bufferSize is tune.bufsize, or 0 if it is not given as a plain size.
+	bufferSize int
 	// savedState marks servers whose state comes from a state file too.
 	savedState bool
 }
@@ -71,6 +76,12 @@ func (s *settings) read(w []string) {
 	case w[0] == "default-server":
 		s.defaultServer = slices.Concat(s.defaultServer, w[1:])
 	}
+}
+
+// hasRing reports whether servers are placed on a ring by their ids.
+func (s *settings) hasRing() bool {
+	algorithm, _, _ := strings.Cut(s.balance, "(")
+	return algorithm == "random" || s.consistent && !slices.Contains([]string{"", "roundrobin", "leastconn", "first"}, algorithm)
 }
 
 // dynamic reports whether the algorithm lets servers and weights change.
@@ -139,6 +150,10 @@ func (o *outline) addDefaults(s section) *settings {
 // note records what a line says about files, and returns how it changes the
 // depth of conditional blocks. What is kept is copied, so as to pin no text.
 func (f *facts) note(first, line string) int {
+	for _, rest, found := strings.Cut(line, "opt@"); found; _, rest, found = strings.Cut(rest, "opt@") {
+		end := strings.IndexAny(rest+" ", " \t\r\n,)\"'")
+		f.optionalMaps = append(f.optionalMaps, strings.Clone(rest[:end]))
+	}
 	switch first {
 	case ".if":
 		return 1
@@ -146,6 +161,11 @@ func (f *facts) note(first, line string) int {
 		return -1
 	case "load-server-state-from-file":
 		f.savedState = true
+	case "tune.bufsize":
+		digits, inKiB := strings.CutSuffix(strings.ToLower(argument(words(line), first)), "k")
+		if f.bufferSize, _ = strconv.Atoi(digits); inKiB {
+			f.bufferSize <<= 10
+		}
 	case "crt-base":
 		f.crtBase = argument(words(strings.Clone(line)), first)
 	case "ca-base":

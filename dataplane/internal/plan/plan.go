@@ -165,6 +165,7 @@ func (p *planner) files() {
 		}
 	}
 	p.sharedNames(tls)
+	p.namelessDefaults(tls)
 }
 
 func describeFile(old, now *bundle.File) string {

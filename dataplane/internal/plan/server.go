@@ -97,6 +97,9 @@ func parseServer(line, defaultServer []string) Server {
 
 func (s *Server) set(k Keyword) {
 	if i := s.index(k.Name); i >= 0 {
+		if k.Name == "proxy-v2-options" { // these add up
+			k.Value = s.Keywords[i].Value + "," + k.Value
+		}
 		s.Keywords[i] = k
 	} else {
 		s.Keywords = append(s.Keywords, k)
@@ -167,8 +170,12 @@ func (s Server) difference(other Server) string {
 	return ""
 }
 
+// maxKeywordWords is what a command's 64 words leave after `@1 add server NAME
+// ADDRESS`. Before 3.2, HAProxy drops the rest and reports success.
+const maxKeywordWords = 64 - 5
+
 // whyNotAddable says why `add server` cannot make s, or returns "".
-func (s Server) whyNotAddable(v capabilities.Version) string {
+func (s Server) whyNotAddable(v capabilities.Version, implied []Keyword) string {
 	if _, literal := s.AddrPort(); !literal {
 		return "its address is not a literal IP address and port"
 	}
@@ -178,13 +185,20 @@ func (s Server) whyNotAddable(v capabilities.Version) string {
 	if !v.AtLeast(2, 6) {
 		return "HAProxy " + v.Series() + " cannot add servers"
 	}
+	words := 2*len(implied) + len(s.Keywords)
 	for _, k := range s.Keywords {
+		if k.Value != "" {
+			words++
+		}
 		if rule, _ := ruleOf(k.Name); !v.AtLeast(rule.major, rule.minor) {
 			return "`add server` does not take " + strconv.Quote(k.Name) + " on HAProxy " + v.Series()
 		}
 		if !isPlain(k.Name) || !isPlain(k.Value) {
 			return "the value of " + strconv.Quote(k.Name) + " holds quotes or special characters"
 		}
+	}
+	if words > maxKeywordWords {
+		return "it has more settings than one command can hold"
 	}
 	return ""
 }

@@ -44,3 +44,8 @@ func TestHAProxyTakesEveryKeywordOfTheTable(t *testing.T) {
 		}
 	})
 }
+
+func TestProxyOptionsOfTheDefaultServerAddUp(t *testing.T) {
+	s := parseServer(strings.Fields("server s 10.0.0.1:80 proxy-v2-options crc32c"), strings.Fields("proxy-v2-options ssl"))
+	assert.Equal(t, "ssl,crc32c", s.Value("proxy-v2-options"))
+}

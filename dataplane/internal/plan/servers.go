@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,6 +74,9 @@ func hasNewSetting(old, now []Server) bool {
 
 func (p *planner) serverOp(kind Kind, b proxy, s Server) {
 	op := Op{Kind: kind, Backend: b.name, Server: s, DynamicCookies: b.settings.dynamicCookies}
+	if kind == AddServer {
+		op.Implied = p.implied(b, s)
+	}
 	switch {
 	case !isName(b.name) || !isName(s.Name):
 		p.reloadf("%s: a server changed, and its name or the backend's is not a plain one", b.section)
@@ -83,8 +87,24 @@ func (p *planner) serverOp(kind Kind, b proxy, s Server) {
 	}
 }
 
+// implied makes up for what `add server` leaves at zero before 3.0. Such a
+// server would pool no connections and, having no id yet when it is placed on
+// a ring, would hide behind the others that were added: only two get requests.
+func (p *planner) implied(b proxy, s Server) []Keyword {
+	if p.target.Version.AtLeast(3, 0) {
+		return nil
+	}
+	all := []Keyword{{"pool-max-conn", "-1"}, {"pool-purge-delay", "5s"}, {"error-limit", "10"}, {"on-error", "fail-check"}}
+	if b.settings.hasRing() {
+		// Ids up to 2^20 have places of their own. HAProxy refuses one that is taken, which costs a reload.
+		const half = 1 << 19
+		all = append(all, Keyword{"id", strconv.Itoa(half + int(crc32.ChecksumIEEE([]byte(s.Name))%half))})
+	}
+	return slices.DeleteFunc(all, func(k Keyword) bool { return s.Has(k.Name) })
+}
+
 func (p *planner) addServer(b proxy, s Server) {
-	if whyNot := s.whyNotAddable(p.target.Version); whyNot != "" {
+	if whyNot := s.whyNotAddable(p.target.Version, p.implied(b, s)); whyNot != "" {
 		p.reloadf("server %s/%s added: %s", b.name, s.Name, whyNot)
 		return
 	}

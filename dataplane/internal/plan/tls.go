@@ -2,14 +2,13 @@ package plan
 
 import (
 	"cmp"
-	"crypto/x509"
-	"encoding/pem"
 	"iter"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/capabilities"
 )
 
 // A CrtListEntry is a line of a crt-list.
@@ -60,15 +59,15 @@ func crtListEntries(lines iter.Seq[string]) iter.Seq[CrtListEntry] {
 }
 
 // PEMLines returns a PEM file as the lines of a payload, which a blank line
-// would end early. It reports false if the file cannot be sent.
-func PEMLines(text bundle.Text) (payload []string, ok bool) {
+// would end early. It reports false if the file cannot be sent within a limit.
+func PEMLines(text bundle.Text, limit int) (payload []string, ok bool) {
 	size := 0
 	for line := range lines(text, 0, text.Len()) {
 		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
 			payload, size = append(payload, line), size+len(line)+1
 		}
 	}
-	return payload, size > 0 && size <= MaxPayload && !slices.ContainsFunc(payload, hasControl)
+	return payload, size > 0 && size <= limit && !slices.ContainsFunc(payload, hasControl)
 }
 
 // tlsChanges are the places where two certificates could now claim one name.
@@ -97,6 +96,8 @@ func (p *planner) pemFile(old, now *bundle.File, changes *tlsChanges) {
 	case old == nil:
 		p.Quiet = append(p.Quiet, describeFile(old, now))
 		p.add(Op{Kind: set, File: f, IfLoaded: true})
+	case f.Kind == bundle.CAFile && !RenewsCAs(p.target.Version):
+		p.reloadf("%s, and HAProxy renews a CA file safely only from 3.2.8", describeFile(old, now))
 	case f.Kind == bundle.CAFile && p.from.serversKeep(f.Path):
 		p.reloadf("%s, and a server without a client certificate would go on trusting the old one", describeFile(old, now))
 	default:
@@ -109,11 +110,18 @@ func (p *planner) pemFile(old, now *bundle.File, changes *tlsChanges) {
 }
 
 func (p *planner) sendPEM(op Op) {
-	if _, ok := PEMLines(op.File.Content); !ok {
+	if _, ok := PEMLines(op.File.Content, p.from.MaxPayload()); !ok {
 		p.reloadf("%s %s is empty, too large for the socket or holds a control character", op.File.Kind, op.File.Path)
 		return
 	}
 	p.add(op)
+}
+
+// RenewsCAs reports whether a CA file that is in use can be renewed at runtime.
+// Earlier releases cut each certificate that goes with it off from its file:
+// they ignore that one's next renewal, and crash at the CA's next.
+func RenewsCAs(v capabilities.Version) bool {
+	return v.Compare(capabilities.Version{Major: 3, Minor: 2, Patch: 8}) >= 0
 }
 
 // serversKeep reports whether a server has a CA file but no `crt`. HAProxy renews a
@@ -215,7 +223,7 @@ func (p *planner) crtList(old, now *bundle.File, changes *tlsChanges) {
 }
 
 func (p *planner) addCrtListEntry(list *bundle.File, e CrtListEntry) {
-	if line := e.String(); hasControl(line) || len(line) > MaxPayload {
+	if line := e.String(); hasControl(line) || len(line) > p.from.MaxPayload() {
 		p.reloadf("crt-list %s has an entry that is too long for the socket or holds a control character", list.Path)
 		return
 	}
@@ -223,76 +231,4 @@ func (p *planner) addCrtListEntry(list *bundle.File, e CrtListEntry) {
 	p.load(LoadCA, argument(e.Options, "ca-file"))
 	p.load(LoadCA, argument(e.Options, "ca-verify-file"))
 	p.add(Op{Kind: AddCrtListEntry, File: *list, Entry: e})
-}
-
-// A claim is an entry of a crt-list or, with no list, a bind line's certificate.
-type claim struct {
-	list, cert string
-	changed    bool
-}
-
-// sharedNames asks for a reload if a changed entry shares a name with another.
-// The earlier of the two wins in a fresh worker, but at runtime it is the one
-// that has gone longer without a change.
-func (p *planner) sharedNames(changes tlsChanges) {
-	if len(changes.rotated)+len(changes.placed) == 0 || len(p.Reload) > 0 {
-		return
-	}
-	claims := map[string][]claim{}
-	stake := func(c claim, cert bundle.File, names []string) {
-		if len(names) == 0 {
-			names = certificateNames(cert.Content)
-		}
-		for i, name := range names {
-			if name[0] == '!' || slices.Contains(names[:i], name) {
-				continue
-			}
-			name = strings.ToLower(name)
-			for _, other := range claims[name] {
-				rivals := c.list == other.list || c.cert != other.cert && (c.list == "" || other.list == "")
-				if rivals && (c.changed || other.changed) {
-					p.reloadf("%s and %s both serve the name %q, so their order matters", other.cert, c.cert, name)
-					return
-				}
-			}
-			claims[name] = append(claims[name], c)
-		}
-	}
-	for _, f := range p.to.Files {
-		if f.Kind == bundle.Cert && p.from.outline.bindsLoad(f.Path) {
-			stake(claim{cert: f.Path, changed: changes.rotated[f.Path]}, f, nil)
-		}
-		if f.Kind != bundle.CrtList {
-			continue
-		}
-		for e := range CrtListEntries(f.Content) {
-			cert, _ := fileNamed(p.to, withBase(p.from.outline.crtBase, e.Cert))
-			changed := changes.rotated[cert.Path] || len(changes.placed) > 0 && changes.placed[[2]string{f.Path, e.String()}]
-			stake(claim{list: f.Path, cert: cmp.Or(cert.Path, e.Cert), changed: changed}, cert, e.Filters)
-		}
-	}
-}
-
-// Certificates yields the DER form of each certificate in a PEM file.
-func Certificates(text bundle.Text) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for block, rest := pem.Decode([]byte(text.String())); block != nil; block, rest = pem.Decode(rest) {
-			if block.Type == "CERTIFICATE" && !yield(block.Bytes) {
-				return
-			}
-		}
-	}
-}
-
-// certificateNames returns the names that HAProxy serves a certificate for
-// when no filter is given.
-func certificateNames(text bundle.Text) []string {
-	for der := range Certificates(text) {
-		leaf, err := x509.ParseCertificate(der)
-		if err != nil {
-			break
-		}
-		return filter(append(leaf.DNSNames, leaf.Subject.CommonName), func(name string) bool { return name != "" })
-	}
-	return nil
 }

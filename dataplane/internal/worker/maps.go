@@ -37,7 +37,7 @@ func (w *Worker) mapOp(ctx context.Context, from *plan.State, op plan.Op, replac
 			return w.do(ctx, "del acl", name, op.Key)
 		case isACL || op.Kind == plan.ReplaceMap:
 			replaced[op.File.Path] = true
-			return w.replace(ctx, name, isACL, op.File.Content)
+			return w.replace(ctx, name, isACL, op.File.Content, from.MaxPayload())
 		case op.Kind == plan.DelMapEntry:
 			return w.do(ctx, "del map", name, op.Key)
 		case op.Value == "":
@@ -64,12 +64,12 @@ func (w *Worker) mapNames(ctx context.Context, file string) (names []string, isA
 
 // replace swaps a map's content at once: lookups see the old entries until the
 // commit, and an uncommitted version is dropped by the next.
-func (w *Worker) replace(ctx context.Context, name string, isACL bool, content bundle.Text) error {
+func (w *Worker) replace(ctx context.Context, name string, isACL bool, content bundle.Text, maxPayload int) error {
 	kind := "map"
 	if isACL {
 		kind = "acl"
 	}
-	version, err := w.stage(ctx, kind, name, content)
+	version, err := w.stage(ctx, kind, name, content, maxPayload)
 	if err != nil {
 		return err
 	}
@@ -77,21 +77,21 @@ func (w *Worker) replace(ctx context.Context, name string, isACL bool, content b
 }
 
 // stage returns a version that is ready to commit.
-func (w *Worker) stage(ctx context.Context, kind, name string, content bundle.Text) (version string, err error) {
+func (w *Worker) stage(ctx context.Context, kind, name string, content bundle.Text, maxPayload int) (version string, err error) {
 	// Before 3.2, a commit empties the cache of lookups only by dropping an entry.
 	// An empty map has none, so an abandoned version gives it one.
 	if !w.Version.AtLeast(3, 2) {
 		for first := range plan.MapEntries(content) {
-			if _, err := w.prepare(ctx, kind, name, bundle.NewText(" "+first.Line)); err != nil {
+			if _, err := w.prepare(ctx, kind, name, bundle.NewText(" "+first.Line), maxPayload); err != nil {
 				return "", err
 			}
 			break
 		}
 	}
-	return w.prepare(ctx, kind, name, content)
+	return w.prepare(ctx, kind, name, content, maxPayload)
 }
 
-func (w *Worker) prepare(ctx context.Context, kind, name string, content bundle.Text) (version string, err error) {
+func (w *Worker) prepare(ctx context.Context, kind, name string, content bundle.Text, maxPayload int) (version string, err error) {
 	reply, err := w.master.Ask(ctx, "prepare "+kind, name)
 	if err != nil {
 		return "", err
@@ -103,7 +103,7 @@ func (w *Worker) prepare(ctx context.Context, kind, name string, content bundle.
 	if version = "@" + number; kind == "acl" {
 		return version, w.addPatterns(ctx, version, name, content)
 	}
-	return version, w.addEntries(ctx, version, name, content)
+	return version, w.addEntries(ctx, version, name, content, maxPayload)
 }
 
 func (w *Worker) addPatterns(ctx context.Context, version, name string, content bundle.Text) error {
@@ -119,7 +119,7 @@ func (w *Worker) addPatterns(ctx context.Context, version, name string, content 
 	return nil
 }
 
-func (w *Worker) addEntries(ctx context.Context, version, name string, content bundle.Text) error {
+func (w *Worker) addEntries(ctx context.Context, version, name string, content bundle.Text, maxPayload int) error {
 	var chunk []string
 	size := 0
 	send := func() error {
@@ -135,7 +135,10 @@ func (w *Worker) addEntries(ctx context.Context, version, name string, content b
 			return fmt.Errorf("an entry without a value %w", errUnsupported)
 		}
 		line := e.Key + " " + e.Value
-		if size+len(line) >= plan.MaxPayload {
+		if len(line) >= maxPayload { // the drift check's repairs have not been planned
+			return fmt.Errorf("an entry of over %d bytes %w", maxPayload, errUnsupported)
+		}
+		if size+len(line) >= maxPayload {
 			if err := send(); err != nil {
 				return err
 			}

@@ -31,7 +31,7 @@ func TestLookupsSeeAReplacedMapExactlyFromItsCommit(t *testing.T) {
 			return string(reply)
 		}
 		w := New(socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket)), h.Dir, socket.Worker{Version: binary.Version})
-		version, err := w.stage(t.Context(), "map", "m", bundle.NewText("^/a found\n"))
+		version, err := w.stage(t.Context(), "map", "m", bundle.NewText("^/a found\n"), 100)
 		require.NoError(t, err)
 		assert.Contains(t, lookUp(), "<>")
 		require.NoError(t, w.do(t.Context(), "commit map", version, "m"))

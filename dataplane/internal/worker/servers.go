@@ -190,7 +190,7 @@ func (w *Worker) createServer(ctx context.Context, op plan.Op) error {
 	// The worker applies no default-server, so the keywords include those.
 	address, _ := s.AddrPort()
 	arguments := []string{op.Backend + "/" + s.Name, address.String()}
-	for _, k := range s.Keywords {
+	for _, k := range slices.Concat(op.Implied, s.Keywords) {
 		if k.Name != "disabled" {
 			arguments = append(arguments, k.Name)
 		}
@@ -205,16 +205,19 @@ func (w *Worker) createServer(ctx context.Context, op plan.Op) error {
 func (w *Worker) startServer(ctx context.Context, op plan.Op) error {
 	name := op.Backend + "/" + op.Server.Name
 	for _, step := range []struct {
-		needed       bool
-		verb, object string
+		needed    bool
+		verb      string
+		arguments []string
 	}{
-		{op.DynamicCookies, "enable dynamic-cookie backend", op.Backend},
-		{op.Server.Has("check"), "enable health", name},
-		{op.Server.Has("agent-check"), "enable agent", name},
-		{!op.Server.Has("disabled"), "enable server", name},
+		{op.DynamicCookies, "enable dynamic-cookie backend", []string{op.Backend}},
+		{op.Server.Has("check"), "enable health", []string{name}},
+		{op.Server.Has("agent-check"), "enable agent", []string{name}},
+		// Before 3.4.2 it would stay down until its agent said "up", which one that reports only weights never does.
+		{op.Server.Has("agent-check"), "set server", []string{name, "agent", "up"}},
+		{!op.Server.Has("disabled"), "enable server", []string{name}},
 	} {
 		if step.needed {
-			if err := w.do(ctx, step.verb, step.object); err != nil {
+			if err := w.do(ctx, step.verb, step.arguments...); err != nil {
 				return err
 			}
 		}

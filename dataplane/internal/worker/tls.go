@@ -39,7 +39,7 @@ func (w *Worker) pemOp(ctx context.Context, from *plan.State, store pemStore, op
 		if err := w.expect(ctx, created, nil, "new "+store.noun, op.Name); err != nil {
 			return err
 		}
-		if err := w.setPEM(ctx, store, op.Name, op); err != nil {
+		if err := w.setPEM(ctx, from, store, op.Name, op); err != nil {
 			_, _ = w.master.Ask(ctx, "del "+store.noun, op.Name) // left behind, it costs the next try a reload
 			return err
 		}
@@ -58,17 +58,20 @@ func (w *Worker) pemOp(ctx context.Context, from *plan.State, store pemStore, op
 		if len(names) == 0 {
 			return unused(from, op)
 		}
-		return forEach(names, func(name string) error { return w.setPEM(ctx, store, name, op) })
+		if op.Kind == plan.SetCA && !plan.RenewsCAs(w.Version) {
+			return fmt.Errorf("a CA file that a removed server still uses %w", errUnsupported)
+		}
+		return forEach(names, func(name string) error { return w.setPEM(ctx, from, store, name, op) })
 	}
 }
 
 // setPEM replaces a file's content in one transaction. Only one can be open,
 // and 2.6 writes into it whichever file it is for, so the reply has to name
 // ours and none may be left behind.
-func (w *Worker) setPEM(ctx context.Context, store pemStore, name string, op plan.Op) error {
-	payload, ok := plan.PEMLines(op.File.Content)
+func (w *Worker) setPEM(ctx context.Context, from *plan.State, store pemStore, name string, op plan.Op) error {
+	payload, ok := plan.PEMLines(op.File.Content, from.MaxPayload())
 	if !ok {
-		return fmt.Errorf("a file that is empty or over %d bytes %w", plan.MaxPayload, errUnsupported)
+		return fmt.Errorf("a file that is empty or over %d bytes %w", from.MaxPayload(), errUnsupported)
 	}
 	err := w.expect(ctx, endsWith(store.opened+name+"!"), payload, "set "+store.noun, name)
 	if err == nil {
