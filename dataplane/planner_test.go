@@ -68,6 +68,8 @@ func TestPlanForConfigurations(t *testing.T) {
 		{"", "", "", dataplane.ModeNone, ""},
 		{"# heading", "# other\n\n", "", files, "only in comments"},
 		{"maxconn 100", "maxconn \t100 # note\r", "", files, "only in comments"},
+		{"maxconn 100", "maxconn\v100\rthe rest is not read", "", files, "only in comments"},
+		{web, "\"backend\" web from base\n", "", files, "only in comments"},
 		{"maxconn 100", "maxconn 200", "", reload, "global: `maxconn` changed"},
 		{"$5$hash", "$5$other", "", reload, "userlist people: `user` changed"},
 		{"bind :25", "bind :26", "", reload, "listen tcp: `bind` changed"},

@@ -9,33 +9,40 @@ type Word string
 // Split returns the words of line, up to any comment.
 func Split(line string) []Word {
 	var words []Word
-	start, quote := -1, byte(0)
-	end := 0
-	for ; end < len(line) && line[end] != '\n' && line[end] != '\r' && (line[end] != '#' || quote != 0); end++ {
-		c := line[end]
-		if quote == 0 && (c == ' ' || c == '\t' || c == '\v' || c == '\f') {
-			if start >= 0 {
-				words, start = append(words, Word(line[start:end])), -1
-			}
-			continue
-		}
-		if start < 0 {
-			start = end
-		}
-		switch {
-		case c == '\\' && quote != '\'' && escapes(line[end+1:]):
-			end++
-		case c == quote:
-			quote = 0
-		case quote == 0 && (c == '"' || c == '\''):
-			quote = c
-		}
-	}
-	if start >= 0 {
-		words = append(words, Word(line[start:end]))
+	for word, rest := Cut(line); word != ""; word, rest = Cut(rest) {
+		words = append(words, word)
 	}
 	return words
 }
+
+// Cut returns the first word of line, which is empty if there is none, and what
+// follows it. A carriage return ends a line wherever it stands.
+func Cut(line string) (first Word, rest string) {
+	for line != "" && isBlank(line[0]) {
+		line = line[1:]
+	}
+	quote := byte(0)
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case c > '\'' && c != '\\': // most bytes are not special
+		case c == '\n' || c == '\r' || c == '#' && quote == 0:
+			return Word(line[:i]), ""
+		case c == '\\' && quote != '\'' && escapes(line[i+1:]):
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			quote = c
+		case isBlank(c):
+			return Word(line[:i]), line[i:]
+		}
+	}
+	return Word(line), ""
+}
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' || c == '\v' || c == '\f' }
 
 // escapes reports whether a backslash before rest takes away the meaning of its first byte.
 func escapes(rest string) bool { return rest != "" && strings.IndexByte(` #\'"`, rest[0]) >= 0 }
@@ -53,7 +60,7 @@ func (w Word) Text() string {
 		case c == '\\' && quote != '\'' && escapes(s[i+1:]):
 			i++
 			text.WriteByte(s[i])
-		case c == quote:
+		case quote != 0 && c == quote:
 			quote = 0
 		case quote == 0 && (c == '"' || c == '\''):
 			quote = c

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/cfgline"
 )
 
 var hashSeed = maphash.MakeSeed()
@@ -113,7 +114,7 @@ func newOutline(config bundle.Text) *outline {
 		case first == "", first == "server" && !strings.Contains(line, "track"):
 		case isHeader(line):
 			o.straddled, inDefaults = o.straddled || depth > 0, nil
-			if first == "defaults" {
+			if cfgline.Word(first).Text() == "defaults" {
 				inDefaults = o.addDefaults(newSection(strings.Clone(line), start))
 			}
 		case first == "server":

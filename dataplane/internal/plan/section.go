@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/cfgline"
 )
 
 // A section runs from a header line up to the next. Text before the first
@@ -36,8 +37,6 @@ func (s section) lines() iter.Seq[[]string] {
 	}
 }
 
-func isBlank(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
-
 // words splits a line as HAProxy does and drops its comment. Quotes and
 // backslashes stay in the words.
 func words(line string) []string {
@@ -55,39 +54,15 @@ func words(line string) []string {
 }
 
 func nextWord(line string) (word, rest string) {
-	for line != "" && isBlank(line[0]) {
-		line = line[1:]
-	}
-	var quote byte
-	for i := 0; i < len(line); i++ {
-		switch c := line[i]; {
-		case c == '\\' && quote != '\'':
-			i++
-		case quote != 0:
-			if c == quote {
-				quote = 0
-			}
-		case c == '"' || c == '\'':
-			quote = c
-		case c == '#':
-			return line[:i], ""
-		case isBlank(c):
-			return line[:i], line[i:]
-		}
-	}
-	return line, ""
+	first, rest := cfgline.Cut(line)
+	return string(first), rest
 }
 
-// isHeader reports whether a line opens a section. Indentation means nothing
-// to HAProxy.
+// isHeader reports whether a line opens a section. Indentation and quotes mean
+// nothing to HAProxy.
 func isHeader(line string) bool {
-	switch word, _ := nextWord(line); word {
-	case "global", "defaults", "frontend", "backend", "listen", "userlist", "peers", "resolvers", "cache",
-		"mailers", "program", "http-errors", "ring", "log-forward", "log-profile", "fcgi-app", "crt-store",
-		"traces", "acme", "healthcheck":
-		return true
-	}
-	return false
+	first, _ := cfgline.Cut(line)
+	return cfgline.IsSection(first.Text())
 }
 
 func newSection(header string, offset int) section {
@@ -96,7 +71,7 @@ func newSection(header string, offset int) section {
 		return s
 	}
 	w := words(header)
-	s.keyword, w = w[0], w[1:]
+	s.keyword, w = cfgline.Word(w[0]).Text(), w[1:]
 	if len(w)%2 == 1 { // `defaults from X` has no name
 		s.name, w = w[0], w[1:]
 	}
