@@ -41,9 +41,11 @@ func (e *extent) add(v reflect.Value, depth int) {
 			panic(&value.LimitError{What: "the text to format, in bytes,", Limit: maxEncoded})
 		}
 	case reflect.Pointer:
-		if v.Type().NumMethod() == 0 { // one with methods formats itself
+		if v.Type().NumMethod() == 0 {
 			e.pointers = true
 			e.add(v.Elem(), depth+1)
+		} else if !v.IsNil() && !formatsItself(v) { // what it leads to is the engine's or the host's
+			e.pointers = true
 		}
 	case reflect.Slice, reflect.Array:
 		for i := range v.Len() {
@@ -64,6 +66,10 @@ func (e *extent) add(v reflect.Value, depth int) {
 		}
 	default:
 	}
+}
+
+func formatsItself(v reflect.Value) bool {
+	return v.CanInterface() && (v.Type().Implements(reflect.TypeFor[fmt.Stringer]()) || v.Type().Implements(reflect.TypeFor[error]()))
 }
 
 // printable returns args with all that fmt would print badly made plain. It also returns the

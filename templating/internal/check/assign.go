@@ -185,7 +185,7 @@ func (c *Checker) shortDeclaration(s *syntax.Assign) []*ir.Node {
 		if !ok {
 			c.fail(x, "expected a name on the left of :=")
 		}
-		if c.scope.names[id.Name] == nil {
+		if id.Name == "_" || c.scope.names[id.Name] == nil {
 			declares = true
 		} else {
 			places[i] = c.place(id)

@@ -20,7 +20,7 @@ var (
 
 // examplesOf reads a page's examples: table rows that end in an example and its result, and
 // "template" blocks with the "snippet" blocks before and the "output" or "error" block after them.
-func examplesOf(t *testing.T, page string) (rows []row) {
+func examplesOf(t testing.TB, page string) (rows []row) {
 	t.Helper()
 	text := readFile(t, docs+page)
 	for _, match := range tableExample.FindAllStringSubmatch(text, -1) {
