@@ -8,7 +8,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
@@ -154,40 +153,6 @@ func (c *Client) MergePatch(ctx context.Context, ref Ref, patch []byte) ([]byte,
 	return do(ctx, c.object(http.MethodPatch, ref).SetHeader("Content-Type", string(types.MergePatchType)).Body(patch))
 }
 
-// ApplyOptions control a server-side apply.
-type ApplyOptions struct {
-	FieldManager string
-	Force        bool // take over fields that other managers own
-	Status       bool // write the status subresource
-	DryRun       bool
-	Strict       bool // refuse unknown and repeated fields
-	MetadataOnly bool // have the server answer with the metadata alone
-}
-
-// Apply writes an object by server-side apply and returns it as stored. A
-// metadata.resourceVersion or metadata.uid in the object is a precondition.
-func (c *Client) Apply(ctx context.Context, ref Ref, object []byte, opts ApplyOptions) ([]byte, error) {
-	req := c.object(http.MethodPatch, ref).
-		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
-		Param("fieldManager", opts.FieldManager).Body(object)
-	if opts.Status {
-		req.SubResource("status")
-	}
-	if opts.Force {
-		req.Param("force", "true")
-	}
-	if opts.DryRun {
-		req.Param("dryRun", metav1.DryRunAll)
-	}
-	if opts.MetadataOnly {
-		req.SetHeader("Accept", acceptPartial("PartialObjectMetadata"))
-	}
-	if opts.Strict {
-		req.Param("fieldValidation", metav1.FieldValidationStrict)
-	}
-	return do(ctx, req)
-}
-
 // Delete removes an object and, in the background, its dependents. If uid is
 // not empty, another object that has since taken the name is left alone, and
 // the error is a conflict.
@@ -198,29 +163,4 @@ func (c *Client) Delete(ctx context.Context, ref Ref, uid string) error {
 	}
 	_, err := do(ctx, withJSON(c.object(http.MethodDelete, ref), []byte(options)))
 	return err
-}
-
-// A Stub is the envelope of an object that is to be applied.
-type Stub struct {
-	metav1.TypeMeta
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     any               `json:"spec,omitempty"`
-	Status   any               `json:"status,omitempty"`
-}
-
-// Stub returns an object that says nothing but its identity.
-func (r Ref) Stub() Stub {
-	return Stub{
-		TypeMeta: metav1.TypeMeta{APIVersion: r.APIVersion, Kind: r.Kind},
-		Metadata: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name},
-	}
-}
-
-// ApplyObject is Apply for a value that is still to be encoded.
-func (c *Client) ApplyObject(ctx context.Context, ref Ref, object any, opts ApplyOptions) ([]byte, error) {
-	body, err := json.Marshal(object)
-	if err != nil {
-		return nil, fmt.Errorf("encode %s: %w", ref, err)
-	}
-	return c.Apply(ctx, ref, body, opts)
 }

@@ -143,7 +143,9 @@ func (e *Elector) hold(ctx context.Context, renewed time.Time, lead func(context
 
 // attempt takes or renews the Lease, and reports whether it is now held.
 func (e *Elector) attempt(ctx context.Context, deadline time.Time) bool {
-	limited, cancel := context.WithDeadline(ctx, deadline)
+	// As in client-go, one request that hangs must leave time for another.
+	patience := max(time.Second, e.timing.Load().RenewDeadline/2)
+	limited, cancel := context.WithTimeout(ctx, min(patience, time.Until(deadline)))
 	defer cancel()
 	held, err := e.claim(limited)
 	lostRace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)

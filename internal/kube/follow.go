@@ -90,6 +90,11 @@ func (f *follower[T]) Watch(opts metav1.ListOptions) (watch.Interface, error) {
 }
 
 func (f *follower[T]) ListWithContext(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	// The reflector's first list asks for any version, which a lagging server may
+	// answer from before what the last controller has deployed.
+	if opts.ResourceVersion == "0" {
+		opts.ResourceVersion = ""
+	}
 	list := new(entryList)
 	var err error
 	list.ListMeta, err = f.client.listPage(ctx, f.sel, opts, func(object []byte) error {
@@ -117,7 +122,8 @@ func (f *follower[T]) WatchWithContext(ctx context.Context, opts metav1.ListOpti
 }
 
 func (f *follower[T]) failed(ctx context.Context, err error) {
-	if ctx.Err() == nil {
+	// The reflector starts again at once from a version or a page that has expired.
+	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
 		f.sink.Failed(err)
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -119,6 +121,80 @@ func TestListPagesAndNamesTheKind(t *testing.T) {
 	}), enough)
 }
 
+func TestApplyKeepsEveryCharacter(t *testing.T) {
+	c := newClient(t)
+	ref := configMaps.Ref("default", "characters")
+	for _, text := range []string{"\ufeffmarked", "next\u0085line", "\x7f\u0080\u009f\ufffe\uffff", "\x00\t\u2028 é😀 \\u0085"} {
+		object := map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": ref.Stub().Metadata, "data": map[string]string{"v": text}}
+		stored, err := c.ApplyObject(t.Context(), ref, object, kube.ApplyOptions{FieldManager: "test"})
+		if assert.NoError(t, err, "%q", text) {
+			assert.Equal(t, text, gjson.GetBytes(stored, "data.v").Str)
+		}
+	}
+}
+
+func TestNamedSelectsAnyName(t *testing.T) {
+	c := newClient(t)
+	roles := kube.Resource{APIVersion: "rbac.authorization.k8s.io/v1", Plural: "roles", Kind: "Role", Namespaced: true}
+	_, err := c.Create(t.Context(), roles, "default", []byte(`{"metadata":{"name":"ou=a,b"}}`))
+	require.NoError(t, err)
+	found := 0
+	require.NoError(t, c.List(t.Context(), kube.Named(roles.Ref("default", "ou=a,b")), func([]byte) error { found++; return nil }))
+	assert.Equal(t, 1, found)
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// clientBehind returns a client whose requests go to the server unless intercept answers them.
+func clientBehind(t *testing.T, intercept roundTripper) *kube.Client {
+	kubetest.Require(t, clusterErr)
+	cfg := cluster.Config()
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if response, err := intercept(r); response != nil || err != nil {
+				return response, err
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	client, err := kube.NewClient(cfg)
+	require.NoError(t, err)
+	return client
+}
+
+func answer(status int, body string) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(body))}
+}
+
+// One server cannot be made to lag or to compact on cue, so those two answers are played.
+func TestTheFirstListIsCurrentAndOutlastsAnExpiredPage(t *testing.T) {
+	c := newClient(t)
+	putConfigMap(t, c, "current", "first-list", "x")
+	var mirror *kube.Mirror[string]
+	var paged atomic.Bool
+	c = clientBehind(t, func(r *http.Request) (*http.Response, error) {
+		assert.NoError(t, mirror.Err())
+		switch query := r.URL.Query(); {
+		case query.Get("resourceVersion") == "0":
+			return answer(http.StatusOK, `{"metadata":{"resourceVersion":"1"},"items":[]}`), nil
+		case query.Has("continue"):
+			return answer(http.StatusGone, `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}`), nil
+		case !paged.Swap(true):
+			return answer(http.StatusOK, `{"metadata":{"resourceVersion":"1","continue":"c"},"items":[{"metadata":{"name":"gone"}}]}`), nil
+		}
+		return nil, nil
+	})
+	first := make(chan string, 8)
+	mirror = kube.NewMirror(func([]byte) (string, error) { return "", nil }, func(_, name string) { first <- name })
+	background(t, func(ctx context.Context) {
+		mirror.Run(ctx, c, kube.Selection{Resource: configMaps, LabelSelector: "group=first-list"})
+	})
+	assert.Equal(t, "current", receive(t, first))
+	assert.Len(t, mirror.List(), 1)
+}
+
 func TestDeleteSparesASuccessor(t *testing.T) {
 	c := newClient(t)
 	putConfigMap(t, c, "reborn", "delete", "x")
@@ -203,6 +279,22 @@ func TestLeaseOfACrashedLeaderIsTakenOnlyAfterItsDuration(t *testing.T) {
 	_, err = c.MergePatch(t.Context(), kube.Leases.Ref("default", "crash"), []byte(`{"spec":{"holderIdentity":"usurper"}}`))
 	require.NoError(t, err)
 	require.ErrorIs(t, receive(t, causes), kube.ErrLeaseLost)
+}
+
+func TestOneRequestThatHangsLeavesTimeToRenew(t *testing.T) {
+	allowed := make(chan time.Duration, 1)
+	c := clientBehind(t, func(r *http.Request) (*http.Response, error) {
+		deadline, _ := r.Context().Deadline()
+		select {
+		case allowed <- time.Until(deadline):
+		default:
+		}
+		return nil, errors.New("no answer")
+	})
+	background(t, func(ctx context.Context) {
+		kube.NewElector(c, "default", "hang", "a", quick, slog.New(slog.DiscardHandler)).Run(ctx, nil)
+	})
+	assert.LessOrEqual(t, receive(t, allowed), quick.RenewDeadline/2)
 }
 
 func TestMirrorAndElectorOutlastAnOutage(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 )
 
@@ -26,7 +27,7 @@ type Selection struct {
 
 // Named selects at most one object.
 func Named(ref Ref) Selection {
-	return Selection{Resource: ref.Resource, Namespace: ref.Namespace, FieldSelector: "metadata.name=" + ref.Name}
+	return Selection{Resource: ref.Resource, Namespace: ref.Namespace, FieldSelector: "metadata.name=" + fields.EscapeValue(ref.Name)}
 }
 
 // request starts a list or a watch; partialKind is what a metadata-only answer is called.
@@ -71,8 +72,8 @@ func (c *Client) List(ctx context.Context, sel Selection, each func(object []byt
 	}
 }
 
-// listPage reads the answer as a stream: the server's cache ignores the limit
-// and sends every object at once, and only one of them is held here at a time.
+// listPage reads the answer as a stream: a relist has no limit and brings
+// every object at once, and only one of them is held here at a time.
 func (c *Client) listPage(ctx context.Context, sel Selection, opts metav1.ListOptions, each func([]byte) error) (metav1.ListMeta, error) {
 	body, err := c.request(sel, opts, "PartialObjectMetadataList").Stream(ctx)
 	if err != nil {

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -25,7 +24,7 @@ func stamp(o plan.Object, instance *api.TemplateInstance, mode api.SyncMode) (di
 		delete(metadata, field)
 	}
 	if o.Kind == kube.Secrets.Kind && o.Group() == "" {
-		foldStringData(o.Manifest)
+		kube.FoldStringData(o.Manifest)
 	}
 	labels := ownMap(metadata, "labels")
 	labels[api.LabelInstance] = kube.LabelValue(instance.Name)
@@ -51,25 +50,6 @@ func ownMap(parent map[string]any, key string) map[string]any {
 	}
 	parent[key] = own
 	return own
-}
-
-// foldStringData moves a Secret's stringData into data. The server would do so
-// too, but then apply does not own the keys, and never removes one.
-func foldStringData(secret map[string]any) {
-	plain, _ := secret["stringData"].(map[string]any)
-	if _, isMap := secret["data"].(map[string]any); len(plain) == 0 || !isMap && secret["data"] != nil {
-		return
-	}
-	data, rest := ownMap(secret, "data"), ownMap(secret, "stringData")
-	for key, value := range plain {
-		if text, ok := value.(string); ok { // anything else is left for the server to refuse
-			data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-			delete(rest, key)
-		}
-	}
-	if len(rest) == 0 {
-		delete(secret, "stringData")
-	}
 }
 
 func uidOf(object []byte) string { return gjson.GetBytes(object, "metadata.uid").Str }
