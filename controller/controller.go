@@ -112,7 +112,7 @@ func Run(ctx context.Context, opts Options) error {
 
 	// Each part outlives those that are started after it.
 	life := kube.WithLogger(context.WithoutCancel(ctx), c.log.Logger)
-	commentary := commentator.New(c.bus, c.log.Logger)
+	commentary := commentator.New(c.bus, c.log)
 	defer task.Start(life, c.metrics.Run, commentary.Run, c.gate.Run)()
 	c.bus.Start()
 

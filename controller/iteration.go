@@ -177,7 +177,7 @@ func (c *controller) check(ctx context.Context, effective *watches.Effective) (*
 func (c *controller) warm(ctx context.Context, it, old *iteration) (err error) {
 	cfg := pipeline.Config{
 		Spec: it.Spec, Renderer: it.renderer, Version: it.version,
-		Binary: c.opts.HAProxy, BinaryVersion: c.binaryVersion, Bus: c.bus, Logger: c.log.Logger,
+		Binary: c.opts.HAProxy, BinaryVersion: c.binaryVersion, Bus: c.bus, Logger: c.log.Logger, Secrets: c.log.Secrets,
 	}
 	if old != nil {
 		cfg.Previous = old.pipeline

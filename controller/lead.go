@@ -61,7 +61,7 @@ func (c *controller) elect(ctx context.Context, settings merge.LeaderElection) {
 // lead deploys and publishes for one term, which may span several iterations.
 // If somebody else may have led before, it starts from what they published.
 func (c *controller) lead(term context.Context, epoch int64, succeeding bool) {
-	leader := publish.NewLeader(c.client, c.bus, c.opts.Identity, func() *publish.Setting { return &c.running.Load().Setting }, c.log.Logger)
+	leader := publish.NewLeader(c.client, c.bus, c.opts.Identity, func() *publish.Setting { return &c.running.Load().Setting }, c.log)
 	c.health.leading.Store(true)
 	c.bus.Publish(events.Leadership{Leading: true})
 	defer c.bus.Publish(events.Leadership{Leading: false})

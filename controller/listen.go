@@ -20,7 +20,7 @@ func (c *controller) listen(commentary *commentator.Commentator) (stop func(), e
 	probes.Handle("GET /healthz", debug.Probe(c.healthz))
 	probes.Handle("GET /readyz", debug.Probe(c.readyz))
 	probes.Handle("GET /livez", debug.Probe(c.livez))
-	probes.Handle("/debug/", debug.Handler(debug.Options{Vars: c.vars, Events: commentary, Subject: c.subject}))
+	probes.Handle("/debug/", debug.Handler(debug.Options{Vars: c.vars, Events: commentary, Subject: c.subject, Secrets: c.log.Secrets}))
 	meters := http.NewServeMux()
 	meters.Handle("GET /metrics", c.metrics.Handler())
 	admission := http.NewServeMux()

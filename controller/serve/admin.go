@@ -22,7 +22,7 @@ func (s *server) newAdmin(listener net.Listener, commentary *commentator.Comment
 	mux.Handle("GET /healthz", debug.Probe(s.health))
 	mux.Handle("GET /readyz", debug.Probe(s.readiness))
 	mux.Handle("GET /metrics", s.metrics.Handler())
-	mux.Handle("/debug/", debug.Handler(debug.Options{Vars: s.vars, Events: commentary, Subject: s.subject}))
+	mux.Handle("/debug/", debug.Handler(debug.Options{Vars: s.vars, Events: commentary, Subject: s.subject, Secrets: s.log.Secrets}))
 	return func(ctx context.Context) {
 		if err := httpserve.Until(ctx, httpserve.New(mux, s.log.Logger), listener, 0); err != nil {
 			s.log.Error("The admin address no longer answers", "error", err)

@@ -25,7 +25,7 @@ func (s *server) begin(ctx context.Context, c *candidate) (*iteration, error) {
 	cfg := pipeline.Config{
 		Spec: c.Spec, Renderer: c.renderer, BaseDir: s.opts.StateDir,
 		ExtraContext: s.extraContext(c.Spec),
-		Binary:       s.opts.HAProxy, BinaryVersion: s.version, Bus: s.bus, Logger: s.log.Logger,
+		Binary:       s.opts.HAProxy, BinaryVersion: s.version, Bus: s.bus, Logger: s.log.Logger, Secrets: s.log.Secrets,
 	}
 	if s.running != nil {
 		// A bad object that was saved with the configuration must be held by now, or

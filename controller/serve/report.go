@@ -28,7 +28,7 @@ func (s *server) newReporter() func(context.Context) {
 				}
 				for _, e := range now {
 					if !told[e] {
-						s.log.Warn(e.Reason, "kind", e.Kind, "namespace", e.Namespace, "name", e.Name, "message", redact.Config(e.Message))
+						s.log.Warn(e.Reason, "kind", e.Kind, "namespace", e.Namespace, "name", e.Name, "message", e.Message)
 					}
 				}
 			}

@@ -123,7 +123,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 
-	commentary := commentator.New(s.bus, s.log.Logger)
+	commentary := commentator.New(s.bus, s.log)
 	defer task.Start(context.WithoutCancel(ctx), s.metrics.Run, commentary.Run, s.gate.Run, s.newReporter(), s.newAdmin(admin, commentary))()
 	s.bus.Start()
 	s.bus.Publish(events.Leadership{Leading: true})

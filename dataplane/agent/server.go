@@ -38,10 +38,16 @@ type server struct {
 	lastError string
 }
 
+func (s *server) routes() map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{"GET " + statePath: s.state, "POST " + applyPath: s.apply}
+}
+
+// api serves the routes to those with credentials. With TLS, the handshake demands them.
 func (s *server) api() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+statePath, s.state)
-	mux.HandleFunc("POST "+applyPath, s.apply)
+	for pattern, handler := range s.routes() {
+		mux.Handle(pattern, handler)
+	}
 	if s.options.TLSDir != "" {
 		return mux
 	}
@@ -168,16 +174,22 @@ func replyFor(result dataplane.Result, err error) (int, applyReply) {
 	return http.StatusOK, reply
 }
 
+// log leaves out reasons and HAProxy's message. They quote the configuration, and
+// only the controller knows which of it came from Secrets.
 func (s *server) log(r *http.Request, result dataplane.Result, err error) {
 	level := slog.LevelDebug
-	switch {
+	switch refusal, refused := errors.AsType[*dataplane.ValidationError](err); {
+	case refused:
+		s.options.Logger.WarnContext(r.Context(), "Apply refused; the controller logs why",
+			"phase", refusal.Phase, "file", refusal.File, "line", refusal.Line, "rolledBack", result.RolledBack)
+		return
 	case err != nil:
-		s.options.Logger.WarnContext(r.Context(), "Apply failed", "error", err, "reasons", result.Reasons, "rolledBack", result.RolledBack)
+		s.options.Logger.WarnContext(r.Context(), "Apply failed", "error", err, "rolledBack", result.RolledBack)
 		return
 	case result.Fallback != "" || len(result.Drift) > 0:
 		level = slog.LevelWarn
 	case result.Reloads > 0:
 		level = slog.LevelInfo
 	}
-	s.options.Logger.Log(r.Context(), level, "Applied", "mode", result.Mode, "reasons", result.Reasons, "drift", len(result.Drift))
+	s.options.Logger.Log(r.Context(), level, "Applied", "mode", result.Mode, "ops", result.Ops, "drift", len(result.Drift))
 }

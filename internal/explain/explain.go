@@ -51,13 +51,16 @@ func New(ctx context.Context, s Subject) (*Explainer, error) {
 	observed.Stores = secrets.Observe(s.Spec, s.Input.Stores)
 	out, trace, err := s.Renderer.Trace(ctx, observed)
 	if err != nil {
-		return nil, err
+		return nil, secrets.MaskError(err)
 	}
 	return &Explainer{
 		Subject: s, Output: out, Files: shown.Files(out, secrets), trace: trace, secrets: secrets,
 		printed: map[string][]string{}, written: map[string][]string{},
 	}, nil
 }
+
+// Mask hides, in a message about the render, the Secrets that it read.
+func (e *Explainer) Mask(text string) string { return e.secrets.Mask(text) }
 
 // A Line is a line of output, and why it is there.
 type Line struct {

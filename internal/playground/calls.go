@@ -7,7 +7,6 @@ import (
 
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/explain"
-	"github.com/platen-ingress/platen/internal/redact"
 	"github.com/platen-ingress/platen/internal/testreport"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating/suite"
@@ -39,11 +38,11 @@ func (s *server) render(ctx context.Context, c call) (any, error) {
 		r.Problems = append(r.Problems, b.problems("warning", warning)...)
 	}
 	for _, w := range b.explainer.Output.Warnings {
-		r.Problems = append(r.Problems, problem{"warning", redact.Config(w.Message), b.placeOf(w.Position)})
+		r.Problems = append(r.Problems, problem{"warning", b.explainer.Mask(w.Message), b.placeOf(w.Position)})
 	}
 	for _, e := range b.explainer.Output.Events {
 		at := b.placeOfObject(explain.Object{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name})
-		r.Problems = append(r.Problems, problem{"warning", redact.Config(e.Reason + ": " + e.Message), at})
+		r.Problems = append(r.Problems, problem{"warning", b.explainer.Mask(e.Reason + ": " + e.Message), at})
 	}
 	isOwn := map[string]bool{}
 	for _, f := range b.explainer.Files {
@@ -94,7 +93,7 @@ func (s *server) check(ctx context.Context, c call) (any, error) {
 	if !ok {
 		return v, err
 	}
-	v.Refusal = &problem{Severity: "error", Message: "haproxy -c: " + redact.Config(refused.Message)}
+	v.Refusal = &problem{Severity: "error", Message: "haproxy -c: " + b.explainer.Mask(refused.Message)}
 	if l, err := b.explainer.Line(refused.File, refused.Line); err == nil {
 		v.Output, v.Line, v.Refusal.At = l.File, l.Number, b.placeOf(l.Source.Position)
 	}
@@ -173,7 +172,7 @@ func (s *server) request(ctx context.Context, c call) (any, error) {
 	}
 	journey, err := b.explainer.Request(ctx, s.HAProxy, merge.HTTPRequest{URL: c.URL})
 	if err != nil {
-		return nil, errors.New(redact.Config(err.Error()))
+		return nil, errors.New(b.explainer.Mask(err.Error()))
 	}
 	return journey, nil
 }

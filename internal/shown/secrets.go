@@ -3,94 +3,174 @@ package shown
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
+	"errors"
+	"hash/maphash"
 	"maps"
-	"slices"
+	"runtime"
 	"strings"
 	"sync"
+	"time"
+	"weak"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/internal/redact"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/merge"
+	"github.com/platen-ingress/platen/templating"
 )
 
-// minSecret is the length from which a value is masked. A shorter one, such as
-// a user's name or a port, stands in many lines that it has nothing to do with.
-const minSecret = 8
-
 // Secrets learns the values of the Secrets that renders read, in order to mask them
-// wherever a template prints them. The zero value is ready, and safe for concurrent use.
+// wherever a template prints them. The zero value is ready, and safe for concurrent
+// use. A nil one knows no values.
 type Secrets struct {
-	mu       sync.Mutex
-	values   map[string]bool
-	replacer *strings.Replacer // nil if values has grown since it was made
+	mu     sync.RWMutex
+	known  map[reading]bool
+	values index
+	// afterlife is how long values stay masked once their Secret has left memory, for
+	// the text that is still on its way to a log or an object. Zero means a minute.
+	afterlife time.Duration
 }
 
-// Observe returns stores for a render, through which s learns what it reads.
+// A reading is the content of a Secret, with the object whose life it shares.
+type reading struct {
+	content uint64
+	anchor  weak.Pointer[k8sstore.Object]
+}
+
+// Observe returns stores for a render, through which s learns what it reads, for good.
 func (s *Secrets) Observe(spec *merge.Spec, stores map[string]k8sstore.Reader) map[string]k8sstore.Reader {
 	observed := maps.Clone(stores)
 	for alias, store := range stores {
-		if spec.WatchedResources[alias].Resources == "secrets" {
-			observed[alias] = observer{store, s}
-		}
+		observed[alias] = s.Follow(spec.WatchedResources[alias], store, nil)
 	}
 	return observed
 }
 
-// Mask hides the values learnt so far, and all that [redact.Config] does. It keeps every line in its place.
-func (s *Secrets) Mask(text string) string {
-	s.mu.Lock()
-	if s.replacer == nil {
-		var pairs []string
-		// The longest first, since one value may start with another.
-		for _, value := range slices.SortedFunc(maps.Keys(s.values), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-			pairs = append(pairs, value, redact.Mask)
-		}
-		s.replacer = strings.NewReplacer(pairs...)
+// Follow is Observe for one store of a process that goes on. A Secret's values are
+// forgotten once no snapshot holds the revision of it that source has.
+func (s *Secrets) Follow(watch merge.Watch, store k8sstore.Reader, source *k8sstore.Snapshot) k8sstore.Reader {
+	if s == nil || store == nil || watch.Resources != "secrets" {
+		return store
 	}
-	replacer := s.replacer
-	s.mu.Unlock()
-	return replacer.Replace(redact.Config(text))
+	return observer{store, source, s}
 }
 
-func (s *Secrets) learn(secrets []*k8sstore.Object) {
+// Mask hides the values learnt so far, and all that [redact.Config] does. It keeps every line in its place.
+func (s *Secrets) Mask(text string) string { return s.hide(redact.Config(text)) }
+
+// MaskError masks err's text and, in place, the message of a template's fault within it.
+func (s *Secrets) MaskError(err error) error {
+	if fault, ok := errors.AsType[*templating.RenderError](err); ok {
+		fault.Message = s.Mask(fault.Message)
+	}
+	return maskedError{s.Mask(err.Error()), err}
+}
+
+type maskedError struct {
+	text  string
+	cause error
+}
+
+func (e maskedError) Error() string { return e.text }
+func (e maskedError) Unwrap() error { return e.cause }
+
+func (s *Secrets) hide(text string) string {
+	if s == nil {
+		return text
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.values.mask(text)
+}
+
+func (s *Secrets) learn(secret, anchor *k8sstore.Object) {
+	r := reading{maphash.String(seed, secret.JSON()), weak.Make(anchor)}
+	s.mu.RLock()
+	known := s.known[r]
+	s.mu.RUnlock()
+	if known {
+		return
+	}
+	pieces := piecesOf(secret)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.values == nil {
-		s.values = map[string]bool{}
+	if s.known[r] {
+		return
 	}
-	for _, secret := range secrets {
-		for _, encoded := range gjson.Get(secret.JSON(), "data").Map() {
-			decoded, _ := base64.StdEncoding.DecodeString(encoded.Str) // or else the encoded form is all that there is
-			forms := []string{encoded.Str}
-			// Certificates are public, and redact knows a private key when it sees one.
-			if text := string(decoded); !strings.Contains(text, "-----BEGIN ") {
-				forms = append(forms, strings.Split(text, "\n")...)
-			}
-			for _, form := range forms {
-				if form = strings.TrimSpace(form); len(form) >= minSecret && !s.values[form] {
-					s.values[form], s.replacer = true, nil
-				}
-			}
-		}
+	if s.known == nil {
+		s.known = map[reading]bool{}
 	}
+	s.known[r] = true
+	prints := s.values.add(pieces)
+	if anchor != nil {
+		runtime.AddCleanup(anchor, func(r reading) { time.AfterFunc(cmp.Or(s.afterlife, time.Minute), func() { s.forget(r, prints) }) }, r)
+	}
+}
+
+func (s *Secrets) forget(r reading, prints []uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.known, r)
+	s.values.remove(prints)
 }
 
 type observer struct {
 	store   k8sstore.Reader
+	source  *k8sstore.Snapshot
 	secrets *Secrets
 }
 
 func (o observer) List(ctx context.Context) ([]*k8sstore.Object, error) {
-	objects, err := o.store.List(ctx)
-	o.secrets.learn(objects)
-	return objects, err
+	return o.note(o.store.List(ctx))
 }
 
 func (o observer) Fetch(ctx context.Context, keys ...string) ([]*k8sstore.Object, error) {
-	objects, err := o.store.Fetch(ctx, keys...)
-	o.secrets.learn(objects)
-	return objects, err
+	return o.note(o.store.Fetch(ctx, keys...))
+}
+
+func (o observer) note(secrets []*k8sstore.Object, err error) ([]*k8sstore.Object, error) {
+	for _, secret := range secrets {
+		var anchor *k8sstore.Object
+		if o.source != nil {
+			anchor = o.source.Get(secret.ID()) // a body that is read on demand goes sooner than its stub
+		}
+		o.secrets.learn(secret, anchor)
+	}
+	return secrets, err
+}
+
+// ChangedKeys keeps renders incremental.
+func (o observer) ChangedKeys(old k8sstore.Reader) ([][]string, bool) {
+	differ, differs := o.store.(k8sstore.Differ)
+	before, observed := old.(observer)
+	if !differs || !observed {
+		return nil, false
+	}
+	return differ.ChangedKeys(before.store)
+}
+
+// A Masker masks one text after another, and looks for values only in the chunks
+// that the last text lacked. That misses nothing, as a value is learnt before it is
+// printed. The zero value is ready.
+type Masker struct {
+	redacted bundle.Text
+	last     map[string]string
+}
+
+// Mask is [Secrets.Mask].
+func (m *Masker) Mask(secrets *Secrets, text bundle.Text) string {
+	m.redacted = m.redacted.Update(redact.Config(text.String())) // whole, since a key may span chunks
+	chunks := make(map[string]string, len(m.last))
+	var masked strings.Builder
+	masked.Grow(text.Len())
+	for chunk := range m.redacted.Chunks(0, m.redacted.Len()) {
+		hidden, ok := m.last[chunk]
+		if !ok {
+			hidden = secrets.hide(chunk)
+		}
+		chunks[chunk] = hidden
+		masked.WriteString(hidden)
+	}
+	m.last = chunks
+	return masked.String()
 }

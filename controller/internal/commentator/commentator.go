@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
-	"github.com/platen-ingress/platen/internal/redact"
+	"github.com/platen-ingress/platen/controller/internal/logging"
 )
 
 const historySize = 1000
@@ -29,7 +29,7 @@ type Entry struct {
 // A Commentator belongs to the process. It loses events rather than hold up
 // their publishers.
 type Commentator struct {
-	log    *slog.Logger
+	log    *logging.Logger
 	events *events.Subscription[events.Event]
 
 	// What has been said already, and need not be said again.
@@ -50,7 +50,7 @@ type dispatch struct {
 }
 
 // New subscribes to the bus. Nothing is logged until [Commentator.Run].
-func New(bus *events.Bus, log *slog.Logger) *Commentator {
+func New(bus *events.Bus, log *logging.Logger) *Commentator {
 	return &Commentator{
 		log:     log,
 		events:  events.Subscribe[events.Event](bus, "commentator", events.Lossy),
@@ -83,12 +83,16 @@ func (c *Commentator) say(e events.Event, cause events.Cause, level slog.Level, 
 		value := pair[1]
 		switch v := value.(type) {
 		case error:
-			value = redact.Config(v.Error())
+			value = v.Error()
 		case time.Duration:
 			value = v.Round(10 * time.Microsecond).String()
 		}
-		if value != nil && value != "" {
-			entry.Details[key], attrs = value, append(attrs, slog.Any(key, value))
+		if value == nil || value == "" {
+			continue
+		}
+		entry.Details[key], attrs = value, append(attrs, slog.Any(key, value))
+		if text, ok := value.(string); ok && logging.Quotes(key) {
+			entry.Details[key] = c.log.Secrets.Mask(text) // now, since an entry outlasts the Secret
 		}
 	}
 	if cause.ID != 0 {

@@ -11,12 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
+	"github.com/platen-ingress/platen/controller/internal/logging"
 	"github.com/platen-ingress/platen/dataplane"
 )
 
 func logOf(all ...events.Event) []string {
 	var out strings.Builder
-	c := New(events.NewBus(), slog.New(slog.NewTextHandler(&out, nil)))
+	log, _ := logging.New(&out, "")
+	c := New(events.NewBus(), log)
 	for _, e := range all {
 		c.comment(e)
 	}
@@ -45,7 +47,7 @@ func TestNothingIsSaidTwice(t *testing.T) {
 }
 
 func TestHistoryKeepsTheNewest(t *testing.T) {
-	c := New(events.NewBus(), slog.New(slog.DiscardHandler))
+	c := New(events.NewBus(), &logging.Logger{Logger: slog.New(slog.DiscardHandler)})
 	for id := range uint64(historySize + 10) {
 		c.comment(events.Rendered{Cause: events.Cause{ID: id}})
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/commentator"
 	"github.com/platen-ingress/platen/internal/explain"
+	"github.com/platen-ingress/platen/internal/shown"
 )
 
 const defaultEvents = 100
@@ -31,6 +32,8 @@ type Options struct {
 	Events *commentator.Commentator
 	// Subject returns the render in force, for /debug/explain, or nil if there is none.
 	Subject func() *explain.Subject
+	// Secrets knows the values to mask.
+	Secrets *shown.Secrets
 }
 
 type pages struct {
@@ -55,7 +58,7 @@ func Handler(opts Options) http.Handler {
 	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !fromThisMachine(r) {
-			writeError(w, http.StatusForbidden, "the debug pages answer only on loopback, at localhost or an IP address; try kubectl port-forward")
+			writeError(w, http.StatusForbidden, "the debug pages answer only on loopback, at localhost or an IP address, and not through a proxy; try kubectl port-forward")
 			return
 		}
 		mux.ServeHTTP(w, r)
@@ -63,11 +66,18 @@ func Handler(opts Options) http.Handler {
 }
 
 // fromThisMachine also looks at the host, or a web page could have a local
-// browser read the pages by pointing its own name at 127.0.0.1.
+// browser read the pages by pointing its own name at 127.0.0.1. A proxy on this
+// machine brings requests from anywhere: it shows by its headers or, as a service
+// mesh's sidecar, by another address of the loopback network.
 func fromThisMachine(r *http.Request) bool {
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
-	if err != nil || !peer.Addr().IsLoopback() {
+	if err != nil || peer.Addr().Unmap() != netip.AddrFrom4([4]byte{127, 0, 0, 1}) && peer.Addr() != netip.IPv6Loopback() {
 		return false
+	}
+	for name := range r.Header {
+		if name == "Forwarded" || name == "Via" || strings.HasPrefix(name, "X-Forwarded-") {
+			return false
+		}
 	}
 	host, _, err := net.SplitHostPort(r.Host)
 	if err != nil {
@@ -112,7 +122,7 @@ func (p pages) variable(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusNotFound, fmt.Sprintf("no variable %q; /debug/vars lists them", r.PathValue("name")))
 		return
 	}
-	value, err := masked(compute())
+	value, err := p.masked(compute())
 	if err != nil {
 		writeError(w, http.StatusInternalServerError, err.Error())
 		return

@@ -12,6 +12,7 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/commentator"
 	"github.com/platen-ingress/platen/controller/internal/events"
+	"github.com/platen-ingress/platen/controller/internal/logging"
 )
 
 func get(t *testing.T, h http.Handler, peer, url string) (int, string) {
@@ -24,7 +25,7 @@ func get(t *testing.T, h http.Handler, peer, url string) (int, string) {
 
 func newPages() http.Handler {
 	bus := events.NewBus()
-	history := commentator.New(bus, slog.New(slog.DiscardHandler))
+	history := commentator.New(bus, &logging.Logger{Logger: slog.New(slog.DiscardHandler)})
 	bus.Start()
 	for id := range uint64(3) {
 		bus.Publish(events.Rendered{Cause: events.Cause{ID: id + 1}})
@@ -82,10 +83,21 @@ func TestOnlyThisMachineIsAnswered(t *testing.T) {
 		{"[::1]:1", "[::1]:8404", 200},
 		{"127.0.0.1:1", "127.0.0.1", 200},
 		{"192.0.2.1:1", "localhost", 403},
+		{"127.0.0.6:1", "192.0.2.2:8080", 403},
 		{"127.0.0.1:1", "rebound.test:8404", 403},
 	} {
 		code, _ := get(t, h, tt.peer, "http://"+tt.host+"/debug/vars")
 		assert.Equal(t, tt.code, code, tt)
+	}
+}
+
+func TestWhatAProxyBringsIsRefused(t *testing.T) {
+	for _, header := range []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Proto"} {
+		r, w := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://127.0.0.1/debug/vars", nil), httptest.NewRecorder()
+		r.RemoteAddr = "127.0.0.1:1"
+		r.Header.Set(header, "x")
+		newPages().ServeHTTP(w, r)
+		assert.Equal(t, http.StatusForbidden, w.Code, header)
 	}
 }
 

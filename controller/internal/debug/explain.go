@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/platen-ingress/platen/internal/explain"
-	"github.com/platen-ingress/platen/internal/redact"
 	"github.com/platen-ingress/platen/internal/style"
 )
 
@@ -29,7 +28,7 @@ func (p pages) explain(w http.ResponseWriter, r *http.Request) {
 	}
 	e, err := p.explainer(r.Context())
 	if err != nil {
-		writeError(w, http.StatusServiceUnavailable, redact.Config(err.Error()))
+		writeError(w, http.StatusServiceUnavailable, p.Secrets.Mask(err.Error()))
 		return
 	}
 	var answer explain.Answer

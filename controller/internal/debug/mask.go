@@ -15,7 +15,7 @@ import (
 var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|secret|seed|token|credential|api_?key|private_?key|authorization)s?$`)
 
 // masked returns v as plain JSON values, without anything that looks secret.
-func masked(v any) (any, error) {
+func (p pages) masked(v any) (any, error) {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return nil, err
@@ -24,25 +24,25 @@ func masked(v any) (any, error) {
 	if err := json.Unmarshal(data, &plain); err != nil {
 		return nil, err
 	}
-	return mask(plain, false, false), nil
+	return p.mask(plain, false, false), nil
 }
 
 // mask hides all of v if it is secret. Among free-form settings that holds for
 // nested maps too; elsewhere a map named "secrets" is a watch or a snippet.
-func mask(v any, secret, freeForm bool) any {
+func (p pages) mask(v any, secret, freeForm bool) any {
 	switch v := v.(type) {
 	case string:
 		if secret {
 			return redact.Mask
 		}
-		return redact.Config(v)
+		return p.Secrets.Mask(v)
 	case []any:
 		for i := range v {
-			v[i] = mask(v[i], secret, freeForm)
+			v[i] = p.mask(v[i], secret, freeForm)
 		}
 	case map[string]any:
 		for key := range v {
-			v[key] = mask(v[key], secret && freeForm || credentialKey.MatchString(key), freeForm || key == "extraContext" || key == "testExtraContext")
+			v[key] = p.mask(v[key], secret && freeForm || credentialKey.MatchString(key), freeForm || key == "extraContext" || key == "testExtraContext")
 		}
 	}
 	return v

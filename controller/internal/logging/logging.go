@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
+
+	"github.com/platen-ingress/platen/internal/shown"
 )
 
 // LevelTrace is below slog's debug level. It shows each event on the bus.
@@ -15,18 +18,21 @@ const LevelTrace = slog.LevelDebug - 4
 // A Logger writes logfmt at a level that can change.
 type Logger struct {
 	*slog.Logger
+	// Secrets is the process's own. What it learns is masked in the log.
+	Secrets *shown.Secrets
+
 	level   slog.LevelVar
 	initial slog.Level
 }
 
 // New returns a logger at the named level, which is INFO if empty.
 func New(w io.Writer, level string) (*Logger, error) {
-	l := &Logger{initial: slog.LevelInfo}
+	l := &Logger{Secrets: new(shown.Secrets), initial: slog.LevelInfo}
 	if err := l.SetLevel(level); err != nil {
 		return nil, err
 	}
 	l.initial = l.level.Level()
-	l.Logger = slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: &l.level, ReplaceAttr: nameTrace}))
+	l.Logger = slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: &l.level, ReplaceAttr: l.replace}))
 	return l, nil
 }
 
@@ -48,7 +54,16 @@ func (l *Logger) SetLevel(name string) error {
 	return nil
 }
 
-func nameTrace(_ []string, a slog.Attr) slog.Attr {
+// Quotes reports whether the attribute with this key can quote a template's output.
+// The others name things, and no Secret may blank them.
+func Quotes(key string) bool {
+	return slices.Contains([]string{"error", "cause", "message", "reason", "reasons", "url", "warning"}, key)
+}
+
+func (l *Logger) replace(_ []string, a slog.Attr) slog.Attr {
+	if Quotes(a.Key) {
+		return slog.String(a.Key, l.Secrets.Mask(a.Value.String()))
+	}
 	if a.Key == slog.LevelKey && a.Value.Any() == LevelTrace {
 		return slog.String(slog.LevelKey, "TRACE")
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/controller/internal/webhook"
-	"github.com/platen-ingress/platen/internal/redact"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/templating"
 	"github.com/platen-ingress/platen/templating/render"
@@ -48,7 +47,7 @@ func (p *Pipeline) Admit(ctx context.Context, proposal webhook.Proposal) (warnin
 		return nil, fmt.Errorf("%w: %w", webhook.ErrNoVerdict, err)
 	}
 	if fault, ok := errors.AsType[*templating.RenderError](err); ok {
-		return nil, errors.New(redact.Config(fault.Message))
+		return nil, errors.New(p.cfg.Secrets.Mask(fault.Message))
 	}
 	return warnings, err
 }
@@ -85,7 +84,7 @@ func (p *Pipeline) admitOnce(ctx context.Context, s *state, object *k8sstore.Obj
 	if err = p.judge(ctx, r, s.verified, events.Admission); !isRefusal(err) {
 		var warnings []string
 		for _, w := range r.warnings {
-			warnings = append(warnings, redact.Config(w.String()))
+			warnings = append(warnings, p.cfg.Secrets.Mask(w.String()))
 		}
 		return warnings, err
 	}
@@ -114,12 +113,14 @@ func (p *Pipeline) overlay(r *revision, object *k8sstore.Object, aliases []strin
 		if after.Get(object.ID()) == nil && s.snapshot.Get(object.ID()) == nil {
 			continue
 		}
-		r.input.Admission.Stores, r.input.Stores[alias] = append(r.input.Admission.Stores, alias), after
+		var store k8sstore.Reader = after
 		if s.view != nil { // the snapshot would keep only a stub of it
-			if r.input.Stores[alias], err = k8sstore.Overlay(s.reader, p.cfg.Spec.StoreOptions(alias), object); err != nil {
+			if store, err = k8sstore.Overlay(s.reader, p.cfg.Spec.StoreOptions(alias), object); err != nil {
 				return err
 			}
 		}
+		r.input.Admission.Stores = append(r.input.Admission.Stores, alias)
+		r.input.Stores[alias] = r.secrets.Follow(p.cfg.Spec.WatchedResources[alias], store, after)
 	}
 	return nil
 }

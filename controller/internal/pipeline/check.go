@@ -12,6 +12,7 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/internal/shown"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 type checker struct {
 	haproxy dataplane.Checker
 	bus     *events.Bus
+	secrets *shown.Secrets
 
 	mu       sync.Mutex
 	verdicts map[subject]verdict
@@ -44,6 +46,7 @@ func newChecker(cfg Config) *checker {
 	return &checker{
 		haproxy:  dataplane.Checker{Binary: cfg.Binary, BaseDir: cfg.BaseDir},
 		bus:      cfg.Bus,
+		secrets:  cfg.Secrets,
 		verdicts: map[subject]verdict{},
 	}
 }
@@ -62,7 +65,7 @@ func (c *checker) check(ctx context.Context, b bundle.Bundle, purpose events.Pur
 		defer cancel()
 		if err := haproxy.Check(limited, b); err != nil {
 			_, refused := errors.AsType[*dataplane.ValidationError](err)
-			v.err = &Error{StageCheck, refused, err}
+			v.err = newError(StageCheck, refused, err, c.secrets)
 		}
 		if resultOf(v.err) != events.GateUnavailable {
 			c.remember(s, v.err)

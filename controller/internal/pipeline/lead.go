@@ -146,7 +146,7 @@ func (l *loop) reviewFleet() {
 
 	outcome := events.Deployed{Cause: r.cause, Render: r.render(), Pods: pods}
 	if len(refusals) > 0 || count.converged == 0 {
-		outcome.Err = &Error{StageDeploy, len(refusals) > 0, errors.Join(failures...)}
+		outcome.Err = newError(StageDeploy, len(refusals) > 0, errors.Join(failures...), l.cfg.Secrets)
 		count.failure = outcome.Err.Error()
 	}
 	if t.reported != count {

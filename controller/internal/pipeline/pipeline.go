@@ -34,6 +34,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/validator"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/httpfetch"
+	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating/render"
 )
@@ -61,6 +62,8 @@ type Config struct {
 
 	Bus    *events.Bus
 	Logger *slog.Logger
+	// Secrets learns what the renders read of Secrets, and masks it in errors and warnings.
+	Secrets *shown.Secrets
 
 	// Previous is the pipeline that this one is to replace. The revisions that it
 	// has accepted carry over, and if they fail here the configuration is at

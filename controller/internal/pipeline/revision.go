@@ -11,7 +11,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/validator"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/httpfetch"
-	"github.com/platen-ingress/platen/internal/redact"
+	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/templating/render"
 )
@@ -26,6 +26,7 @@ type revision struct {
 	content  *fetcher
 	adoption *revision // the adopted bundle that it saw, if any
 	warnings []validator.Finding
+	secrets  *shown.Secrets
 
 	serial     uint64
 	servers    *dataplane.ServerIndex
@@ -60,9 +61,16 @@ type Error struct {
 	// Refused tells a verdict against the output from a failure to reach one.
 	Refused bool
 	Err     error
+
+	text string
 }
 
-func (e *Error) Error() string { return redact.Config(e.Err.Error()) }
+// newError masks at once, while the Secrets that err may quote are known.
+func newError(stage Stage, refused bool, err error, secrets *shown.Secrets) *Error {
+	return &Error{stage, refused, err, secrets.Mask(err.Error())}
+}
+
+func (e *Error) Error() string { return e.text }
 func (e *Error) Unwrap() error { return e.Err }
 
 func isRefusal(err error) bool {
@@ -87,7 +95,7 @@ type renderFunc func(context.Context, render.Input) (*render.Output, error)
 
 // prepare sets up a render of in as the successor of after, which may be nil.
 func (p *Pipeline) prepare(in inputs, after *revision, view *httpfetch.View) *revision {
-	r := &revision{inputs: in, content: &fetcher{View: view}}
+	r := &revision{inputs: in, content: &fetcher{View: view}, secrets: p.cfg.Secrets}
 	r.input = render.Input{
 		Capabilities: p.capabilities,
 		BaseDir:      p.cfg.BaseDir,
@@ -95,7 +103,11 @@ func (p *Pipeline) prepare(in inputs, after *revision, view *httpfetch.View) *re
 		HTTP:         r.content,
 		Now:          time.Now(),
 	}
-	r.read(in.readers())
+	readers := in.readers()
+	for alias, s := range in {
+		readers[alias] = r.secrets.Follow(p.cfg.Spec.WatchedResources[alias], s.reader, s.snapshot)
+	}
+	r.read(readers)
 	if after != nil {
 		r.input.CurrentConfig, r.input.CurrentFiles = after.servers, after.output.Files
 	}
@@ -112,7 +124,7 @@ func (r *revision) run(ctx context.Context, how renderFunc) (err error) {
 	if r.output, err = how(ctx, r.input); err != nil {
 		outage, ok := errors.AsType[temporary](err)
 		passing := ok && outage.Temporary() || ctx.Err() != nil || errors.Is(err, httpfetch.ErrUnavailable)
-		return &Error{StageRender, !passing, err}
+		return newError(StageRender, !passing, err, r.secrets)
 	}
 	return nil
 }
@@ -120,7 +132,7 @@ func (r *revision) run(ctx context.Context, how renderFunc) (err error) {
 func (p *Pipeline) validate(ctx context.Context, r *revision) (err error) {
 	if r.warnings, err = p.validators.Validate(ctx, r.output.Bundle); err != nil {
 		_, refused := errors.AsType[*validator.RefusedError](err)
-		return &Error{StageValidators, refused, err}
+		return newError(StageValidators, refused, err, r.secrets)
 	}
 	return nil
 }
@@ -147,10 +159,10 @@ func (p *Pipeline) judge(ctx context.Context, r, known *revision, purpose events
 
 func (r *revision) warningTexts() (texts []string) {
 	for _, w := range r.output.Warnings {
-		texts = append(texts, redact.Config(fmt.Sprint(w)))
+		texts = append(texts, r.secrets.Mask(fmt.Sprint(w)))
 	}
 	for _, w := range r.warnings {
-		texts = append(texts, redact.Config(w.String()))
+		texts = append(texts, r.secrets.Mask(w.String()))
 	}
 	return texts
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/platen-ingress/platen/internal/api"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/statuspatch"
 )
@@ -32,6 +33,7 @@ const (
 type Events struct {
 	client   *kube.Client
 	log      *slog.Logger
+	secrets  *shown.Secrets
 	instance string
 	queue    queue[statuspatch.Event]
 	pace     *rate.Limiter
@@ -143,6 +145,7 @@ func (e *Events) sync(ctx context.Context, event statuspatch.Event) error {
 
 // write creates the Event, or renews it if it is there; count is 0 if unknown.
 func (e *Events) write(ctx context.Context, event statuspatch.Event, count int64) ([]byte, error) {
+	event.Message = e.secrets.Mask(event.Message) // before it goes into the name, as a hash
 	ref := kube.Events.Ref(
 		cmp.Or(event.Namespace, metav1.NamespaceDefault),
 		kube.Name(event.Name, "."+kube.Digest(fmt.Sprintf("%q", event))),

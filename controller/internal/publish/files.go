@@ -17,6 +17,7 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/internal/api"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/shown"
 )
 
 // secretBudget is what content may take of a Secret's 1 MiB.
@@ -58,8 +59,9 @@ func allFiles(refs *api.AuxiliaryFiles) []api.FileRef {
 // A fileInfo says under which name a file is published.
 type fileInfo struct {
 	hashed
-	kind bundle.Kind
-	ref  kube.Ref
+	kind   bundle.Kind
+	ref    kube.Ref
+	masker shown.Masker
 }
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
@@ -67,15 +69,21 @@ var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 // describe names a file's object after its content, so that writing a new set
 // leaves the committed one whole. A Secret is named after its path alone: even
 // part of a hash, in a name that others can read, would let them test guesses.
-func describe(cfg kube.Ref, suffix string, f bundle.File) fileInfo {
-	r := resourceOf(f.Kind)
-	info := fileInfo{hashed: hashed{f.Content, api.Checksum(f.Content.String())}, kind: f.Kind}
+//
+// A file of any kind that holds a secret goes into a Secret. Masking it would not
+// do, since the next leader reads it back. masker has seen its last content.
+func (s *fileSet) describe(owner Owner, f bundle.File, masker shown.Masker) fileInfo {
+	cfg, r, text := s.ref(owner), resourceOf(f.Kind), f.Content.String()
+	if r != kube.Secrets && masker.Mask(s.secrets, f.Content) != text {
+		r = kube.Secrets
+	}
+	info := fileInfo{hashed: hashed{f.Content, api.Checksum(text)}, kind: f.Kind, masker: masker}
 	identity := cfg.Name + "\n" + f.Path + "\n" + string(f.Kind)
 	if r != kube.Secrets {
 		identity += "\n" + info.checksum
 	}
 	stem := strings.TrimRight(namePrefixes[r]+strings.Trim(notInNames.ReplaceAllString(strings.ToLower(f.Name()), "-"), "-"), "-")
-	info.ref = r.Ref(cfg.Namespace, kube.Name(stem, "-"+kube.Digest(identity)+suffix))
+	info.ref = r.Ref(cfg.Namespace, kube.Name(stem, "-"+kube.Digest(identity)+s.suffix))
 	return info
 }
 
@@ -153,7 +161,7 @@ func (s *fileSet) fileObject(state OutputState, f bundle.File, info fileInfo) (a
 var ErrIncomplete = errors.New("the published set is incomplete")
 
 // Load reads the render that was last published for a config, or nil if there
-// is none. Password hashes in its haproxy.cfg are masked.
+// is none. Its haproxy.cfg is masked.
 func Load(ctx context.Context, client *kube.Client, namespace, config string) (*bundle.Bundle, error) {
 	ref := api.Cfgs.Ref(namespace, api.CfgName(config))
 	data, err := client.Get(ctx, ref)
@@ -220,9 +228,7 @@ func decodeFile(r kube.Resource, data []byte) (bundle.File, error) {
 		notes := object.Metadata.Annotations
 		stored = api.Stored{Path: string(object.Data["path"]), Checksum: notes[api.AnnotationChecksum], Compressed: notes[api.AnnotationCompressed] == "true"}
 		content, kind = string(object.Data["certificate"]), bundle.Kind(notes[api.AnnotationFileKind])
-		if resourceOf(kind) != kube.Secrets { // whatever it says, it came from a Secret
-			kind = bundle.Secret
-		}
+		kind = cmp.Or(kind, bundle.Secret)
 	}
 	text, err := stored.Unpack(content)
 	return bundle.File{Path: stored.Path, Kind: kind, Content: bundle.NewText(text)}, err

@@ -16,7 +16,7 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/internal/api"
 	"github.com/platen-ingress/platen/internal/kube"
-	"github.com/platen-ingress/platen/internal/redact"
+	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/merge"
 )
 
@@ -34,11 +34,13 @@ var applyOutput = kube.ApplyOptions{FieldManager: api.FieldManager, Force: true,
 // A fileSet publishes one HAProxyCfg and its files: first the files, then the
 // references to them in one write, and last it deletes the files left over.
 type fileSet struct {
-	client *kube.Client
-	suffix string
+	client  *kube.Client
+	suffix  string
+	secrets *shown.Secrets
 
 	stored *storedSet          // nil before the first survey
 	stale  bool                // stored may be out of date
+	masker shown.Masker        // of haproxy.cfg
 	config hashed              // haproxy.cfg as last published
 	files  map[string]fileInfo // as last published, by path
 }
@@ -135,7 +137,7 @@ func (s *fileSet) publish(ctx context.Context, state OutputState, b bundle.Bundl
 	for _, f := range b.Files {
 		info, ok := s.files[f.Path]
 		if !ok || info.kind != f.Kind || !info.text.Equal(f.Content) {
-			info = describe(s.ref(state.Owner), s.suffix, f)
+			info = s.describe(state.Owner, f, info.masker)
 		}
 		info.text = f.Content
 		files[f.Path] = info
@@ -166,7 +168,7 @@ func (s *fileSet) commit(ctx context.Context, state OutputState, b bundle.Bundle
 func (s *fileSet) writeConfig(ctx context.Context, state OutputState, b bundle.Bundle) error {
 	var text string
 	if s.config.checksum == "" || !s.config.text.Equal(b.Config) {
-		text = redact.Config(b.Config.String())
+		text = s.masker.Mask(s.secrets, b.Config)
 		s.config.checksum = api.Checksum(text)
 	}
 	s.config.text = b.Config
@@ -174,7 +176,7 @@ func (s *fileSet) writeConfig(ctx context.Context, state OutputState, b bundle.B
 		return nil
 	}
 	if text == "" {
-		text = redact.Config(b.Config.String())
+		text = s.masker.Mask(s.secrets, b.Config)
 	}
 	ref := s.ref(state.Owner)
 	spec := api.CfgSpec{Stored: api.Stored{Path: state.ConfigPath, Checksum: s.config.checksum}}
@@ -203,19 +205,23 @@ func (s *fileSet) writeStatus(ctx context.Context, state OutputState, b bundle.B
 	status := api.CfgStatus{
 		OutputStatus:    api.OutputStatus{ObservedGeneration: s.stored.generation, Conditions: slices.Clone(s.stored.status.Conditions)},
 		AuxiliaryFiles:  s.references(b),
-		ValidationError: Clip(redact.Config(failure), maxConditionMessage),
+		ValidationError: Clip(s.secrets.Mask(failure), maxConditionMessage),
 	}
 	for _, c := range state.Conditions {
-		c.ObservedGeneration, c.Message = s.stored.generation, Clip(redact.Config(c.Message), maxConditionMessage)
+		c.ObservedGeneration, c.Message = s.stored.generation, Clip(s.secrets.Mask(c.Message), maxConditionMessage)
 		meta.SetStatusCondition(&status.Conditions, c)
 	}
 	known := []hashed{s.config, {}}
 	for _, pod := range state.Pods {
 		i := slices.IndexFunc(known, func(h hashed) bool { return h.text.Equal(pod.Running.Config) })
 		if i < 0 {
-			i, known = len(known), append(known, hashed{pod.Running.Config, api.Checksum(redact.Config(pod.Running.Config.String()))})
+			i, known = len(known), append(known, hashed{pod.Running.Config, api.Checksum(new(s.masker).Mask(s.secrets, pod.Running.Config))})
 		}
-		pod.Checksum, pod.LastError = known[i].checksum, Clip(redact.Config(pod.LastError), maxEventMessage)
+		pod.Checksum, pod.LastError = known[i].checksum, Clip(s.secrets.Mask(pod.LastError), maxEventMessage)
+		pod.Reasons = slices.Clone(pod.Reasons)
+		for i, reason := range pod.Reasons {
+			pod.Reasons[i] = s.secrets.Mask(reason)
+		}
 		status.DeployedToPods = append(status.DeployedToPods, pod.PodDeployment)
 	}
 	if canonical(status) == canonical(s.stored.status) {
@@ -256,6 +262,9 @@ func (s *fileSet) references(b bundle.Bundle) *api.AuxiliaryFiles {
 		case bundle.Secret, bundle.SensitiveMap:
 		}
 		ref := s.files[f.Path].ref
+		if ref.Resource == kube.Secrets && resourceOf(f.Kind) != kube.Secrets {
+			list = &refs.SecretFiles
+		}
 		*list = append(*list, api.FileRef{Kind: ref.Kind, Name: ref.Name, Namespace: ref.Namespace})
 		names.WriteString(ref.Name + "\n")
 	}

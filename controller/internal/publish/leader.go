@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
+	"github.com/platen-ingress/platen/controller/internal/logging"
 	"github.com/platen-ingress/platen/internal/api"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/merge"
@@ -50,9 +50,10 @@ type Leader struct {
 
 // NewLeader subscribes to the bus. The caller must then call Run. Instance
 // names this replica, and setting gives the running configuration.
-func NewLeader(client *kube.Client, bus *events.Bus, instance string, setting func() *Setting, log *slog.Logger) *Leader {
+func NewLeader(client *kube.Client, bus *events.Bus, instance string, setting func() *Setting, logger *logging.Logger) *Leader {
+	log := logger.Logger
 	emitter := NewEvents(client, instance, log)
-	return &Leader{
+	l := &Leader{
 		setting: setting,
 		states:  events.Subscribe[events.Event](bus, "publisher", events.Latest|events.LeaderOnly),
 		refused: events.Subscribe[events.HTTPContentRejected](bus, "publisher", events.LeaderOnly),
@@ -62,6 +63,8 @@ func NewLeader(client *kube.Client, bus *events.Bus, instance string, setting fu
 		objects: NewObjects(client, emitter, log),
 		output:  NewOutput(client, log),
 	}
+	l.status.secrets, l.events.secrets, l.output.secrets = logger.Secrets, logger.Secrets, logger.Secrets
+	return l
 }
 
 // Run publishes until ctx ends.

@@ -13,6 +13,7 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/internal/api"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/internal/task"
 )
 
@@ -26,9 +27,10 @@ const (
 
 // Output publishes the rendered configuration as a HAProxyCfg and its files.
 type Output struct {
-	client *kube.Client
-	log    *slog.Logger
-	wake   chan struct{}
+	client  *kube.Client
+	log     *slog.Logger
+	secrets *shown.Secrets
+	wake    chan struct{}
 
 	mu    sync.Mutex
 	state OutputState
@@ -85,7 +87,10 @@ func (o *Output) current() OutputState {
 // Run writes until ctx ends. Unless that is because the Lease was lost, it
 // then writes what is still waiting, for the next leader to start from.
 func (o *Output) Run(ctx context.Context) {
-	sets := outputSets{valid: fileSet{client: o.client}, invalid: fileSet{client: o.client, suffix: api.InvalidSuffix}}
+	sets := outputSets{
+		valid:   fileSet{client: o.client, secrets: o.secrets},
+		invalid: fileSet{client: o.client, secrets: o.secrets, suffix: api.InvalidSuffix},
+	}
 	var contentDue, statusDue time.Time
 	var recheck <-chan time.Time
 	retry := firstRetry

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/statuspatch"
 )
@@ -33,10 +34,11 @@ const (
 // An object that is no longer patched is left as it is, for the same reason:
 // withdrawing from such a list would take the others' entries with it.
 type Status struct {
-	client *kube.Client
-	log    *slog.Logger
-	queue  queue[target]
-	pace   *rate.Limiter
+	client  *kube.Client
+	log     *slog.Logger
+	secrets *shown.Secrets
+	queue   queue[target]
+	pace    *rate.Limiter
 
 	mu      sync.Mutex
 	patches []statuspatch.Patch
@@ -171,6 +173,7 @@ func (s *Status) moveAllTo(phase statuspatch.Phase) {
 type statusJob struct {
 	target
 	variants       variants
+	secrets        *shown.Secrets
 	phase, outcome statuspatch.Phase
 	read           *k8sstore.Object   // as the render saw it; nil if it is in no store
 	store          *k8sstore.Snapshot // the store of read
@@ -183,7 +186,7 @@ func (s *Status) job(t target) (*wantedStatus, statusJob) {
 	if w == nil {
 		return nil, statusJob{}
 	}
-	job := statusJob{target: t, variants: w.variants, phase: w.phase, outcome: s.outcome}
+	job := statusJob{target: t, secrets: s.secrets, variants: w.variants, phase: w.phase, outcome: s.outcome}
 	for _, alias := range slices.Sorted(maps.Keys(s.stores)) {
 		store := s.stores[alias]
 		if store.Kind != t.Kind {

@@ -64,14 +64,45 @@ func revision(o *k8sstore.Object) digest {
 func (j statusJob) variant(phase statuspatch.Phase) map[string]any {
 	status, rendered := j.variants[phase], j.variants[statuspatch.Rendered]
 	if phase == statuspatch.Rendered || len(rendered) == 0 {
-		return status
+		return j.masked(status)
 	}
 	if status == nil && phase == statuspatch.RenderFailed {
 		return nil
 	}
 	merged := maps.Clone(rendered)
 	maps.Copy(merged, status)
-	return merged
+	return j.masked(merged)
+}
+
+// masked hides Secrets' values in the fields named "message", at any depth. One
+// that the object has already is left, as it may be another controller's.
+func (j statusJob) masked(status map[string]any) map[string]any {
+	var mask func(key string, value any) any
+	mask = func(key string, value any) any {
+		switch v := value.(type) {
+		case string:
+			if key != "message" {
+				break
+			}
+			if hidden := j.secrets.Mask(v); hidden != v && (j.read == nil || !strings.Contains(statusOf(j.read), canonical(v))) {
+				return hidden
+			}
+		case []any:
+			v = slices.Clone(v)
+			for i := range v {
+				v[i] = mask("", v[i])
+			}
+			return v
+		case map[string]any:
+			v = maps.Clone(v)
+			for key := range v {
+				v[key] = mask(key, v[key])
+			}
+			return v
+		}
+		return value
+	}
+	return mask("", status).(map[string]any)
 }
 
 // desired returns the status to write, or nil to leave the object alone.
