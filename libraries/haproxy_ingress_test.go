@@ -32,23 +32,21 @@ var haproxyIngressScenarios = map[string]scenario{
 		}
 	},
 	"timeouts": func(s *site) func() {
-		s.ingress(haproxyIngress("timeout-server", "200ms", "timeout-connect", "2s", "timeout-http-request", "31s", "timeout-keep-alive", "32s"))
+		s.ingress(haproxyIngress("timeout-server", "200ms"))
 		s.ingress(haproxyIngress("timeout-tunnel", "200ms"), prefix("/tunnel", "a"))
 		return func() {
 			s.get("/").header("X-Hang", "1").gets(504)
 			s.closesIdleTunnel("/tunnel")
-			s.configures("timeout connect 2000ms", "timeout http-request 31000ms", "timeout http-keep-alive 32000ms")
 		}
 	},
 	"queue and connection limit": func(s *site) func() {
 		hold := s.hold()
-		s.ingress(haproxyIngress("maxconn-server", "1", "maxqueue-server", "9", "timeout-queue", "100ms", "limit-connections", "1"), prefix("/", "slow"))
+		s.ingress(haproxyIngress("maxconn-server", "1", "timeout-queue", "100ms", "limit-connections", "1"), prefix("/", "slow"))
 		return func() {
 			hold(s.get("/"), func() {
 				s.get("/").gets(429)
 				s.get("/").from("127.0.0.2").gets(503)
 			})
-			s.configures(" maxqueue 9")
 		}
 	},
 	"balancing": func(s *site) func() {
@@ -98,7 +96,7 @@ var haproxyIngressScenarios = map[string]scenario{
 		s.certificate("client")
 		verified := haproxyIngress("secure-backends", "true", "secure-verify-ca-secret", "server", "secure-verify-hostname", "secure.test")
 		s.ingress(verified.and(haproxyIngress("secure-crt-secret", "client", "secure-sni", "secure.test",
-			"ssl-ciphers-backend", "HIGH:!aNULL", "ssl-cipher-suites-backend", "TLS_CHACHA20_POLY1305_SHA256")), prefix("/", "secure"))
+			"ssl-cipher-suites-backend", "TLS_CHACHA20_POLY1305_SHA256")), prefix("/", "secure"))
 		s.ingress(verified.and(haproxyIngress("secure-verify-hostname", "wrong.test", "timeout-connect", "300ms")), prefix("/wrong", "secure"))
 		s.ingress(haproxyIngress("backend-protocol", "h2-ssl", "secure-sni", "host"), prefix("/h2", "secure"))
 		return func() {
@@ -107,7 +105,6 @@ var haproxyIngressScenarios = map[string]scenario{
 			s.get("/wrong").gets(503)
 			got = s.get("/h2").reaches("secure").Seen
 			assert.Equal(s.t, []string{s.host, "HTTP/2.0"}, []string{got.SNI, got.Proto})
-			s.configures(" ciphers 'HIGH:!aNULL'")
 		}
 	},
 	"path types": func(s *site) func() {

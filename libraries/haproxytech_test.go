@@ -81,11 +81,8 @@ var haproxytechScenarios = map[string]scenario{
 	},
 	"health checks": func(s *site) func() {
 		s.sickService()
-		s.ingress(haproxytech("check", "true", "check-http", `GET /health HTTP/1.1\r\nHost:\ app.test`, "check-interval", "500ms", "timeout-check", "20s"), prefix("/", "sick"))
-		return func() {
-			s.avoidsTheSick()
-			s.configures("timeout check 20000ms", "hdr Host app.test")
-		}
+		s.ingress(haproxytech("check", "true", "check-http", `GET /health HTTP/1.1\r\nHost:\ app.test`, "check-interval", "500ms"), prefix("/", "sick"))
+		return s.avoidsTheSick
 	},
 	"TLS to the backend": func(s *site) func() {
 		s.secureService()

@@ -158,7 +158,7 @@ var nginxAccessScenarios = map[string]scenario{
 		for i, annotations := range broken {
 			s.reports("^" + metadata(s.ingress(annotations, prefix(fmt.Sprint("/", i), "a")))["name"].(string) + " .*all requests are denied")
 		}
-		s.reports("UnsupportedAnnotation: .*modsecurity-snippet")
+		s.reports("UnsupportedAnnotation: .*modsecurity-snippet", "Secret .apache. .*Apache's MD5.*htpasswd -B FILE USER")
 		return func() {
 			for i := range broken {
 				s.get(fmt.Sprint("/", i)).as("ann", password).gets(403)

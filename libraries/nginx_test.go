@@ -232,7 +232,6 @@ var nginxScenarios = map[string]scenario{
 	"balancing": func(s *site) func() {
 		s.pair()
 		s.ingress(nginx("upstream-hash-by", "$arg_user-$http_x_tenant"), prefix("/", "pair"))
-		s.ingress(nginx("load-balance", "ewma"), prefix("/ewma", "pair"))
 		return func() {
 			apps := map[string]bool{}
 			for user := range 40 {
@@ -241,8 +240,6 @@ var nginxScenarios = map[string]scenario{
 				apps[app] = true
 			}
 			assert.Len(s.t, apps, 2)
-			assert.Equal(s.t, 200, s.get("/ewma").send().StatusCode)
-			s.configures("balance leastconn")
 		}
 	},
 	"retries": func(s *site) func() {

@@ -161,13 +161,19 @@ func TestExtensionPoints(t *testing.T) {
 {% serverOpts["flags"] = append(serverOpts["flags"], "maxconn 7") %}
 http-request set-header X-Tag {{ quote_format(join_key(" ", ns, name, svcName, port, path.Path)) }}
 {% end %}`,
-		"frontend-filters-450-mine":     "http-request set-header X-Seen %[var(txn.host_match)]%[var(txn.path)],%[var(txn.backend_name)]",
-		"log-fields-500-mine":           `"mine":"%[str(yes)]"`,
-		"map-host-900-mine":             "mine.test mine\n",
-		"map-path-prefix-900-mine":      "mine/ BACKEND:mine\nmine/split/ MULTIBACKEND:2:split\n",
-		"map-path-regex-900-mine":       "^mine/[0-9]+$ BACKEND:n_a_80\n",
-		"map-weighted-backend-900-mine": "0:split mine\n1:split n_a_80\n",
-		"backends-900-mine":             "backend mine\n    http-request return status 218\n",
+		"frontend-filters-450-mine":       "http-request set-header X-Seen %[var(txn.host_match)]%[var(txn.path)],%[var(txn.backend_name)]",
+		"log-fields-500-mine":             `"mine":"%[str(yes)]"`,
+		"map-host-900-mine":               "mine.test mine\n",
+		"map-path-prefix-900-mine":        "mine/ BACKEND:mine\nmine/split/ MULTIBACKEND:2:split\n",
+		"map-path-regex-900-mine":         "^mine/[0-9]+$ BACKEND:n_a_80\n",
+		"map-weighted-backend-900-mine":   "0:split mine\n1:split n_a_80\n",
+		"map-body-size-900-mine":          "n_b_80 10\n",
+		"map-request-buffering-900-mine":  "n_b_80 off\n",
+		"map-path-rewrite-900-mine":       "n_b_80 /moved\n",
+		"map-reqhdr-host-900-mine":        "n_b_80 inner.test\n",
+		"map-reqhdr-xfwd-prefix-900-mine": "n_b_80 /a%20b\n",
+		"map-reqhdr-connection-900-mine":  "n_b_80 close\n",
+		"backends-900-mine":               "backend mine\n    http-request return status 218\n",
 	} {
 		extended.TemplateSnippets[name] = merge.Snippet{Template: template}
 	}
@@ -176,11 +182,16 @@ http-request set-header X-Tag {{ quote_format(join_key(" ", ns, name, svcName, p
 	p := newProxy(t, haproxytest.Oldest(t), nil)
 	p.session = renderer.NewSession()
 	p.apply(t, serviceObject("n", "a"), sliceObject("n", "a", "a", serve(t, echo("a")), nil),
+		serviceObject("n", "b"), sliceObject("n", "b", "b", serve(t, echo("b")), nil), simpleIngress("mapped", 0, nil, "b"),
 		simpleIngress("plain", 0, nil, "a"), simpleIngress("tagged", 0, notes{"example.test/tag": "1"}, "a"))
 
 	p.get(t, "tagged.test", "/").reaches("a").carrying("X-Tag", "n tagged a 80 /")
 	p.get(t, "plain.test", "/x").reaches("a").carrying("X-Tag", "").carrying("X-Seen", "plain.test/x,n_a_80")
 	assert.Len(t, submatches("(maxconn 7)", p.out.Config.String()), 1)
+	p.get(t, "mapped.test", "/x?q").post(10).reaches("b").at("/moved?q").
+		carrying("Host", "inner.test").carrying("X-Forwarded-Prefix", "/a b").carrying("Connection", "close")
+	assert.Equal(t, 413, p.get(t, "mapped.test", "/").announcing(11))
+	p.get(t, "plain.test", "/x").post(11).reaches("a").at("/x").carrying("Host", "plain.test")
 	p.get(t, "mine.test", "/x").gets(218)
 	p.get(t, "mine.test", "/12").reaches("a")
 	assert.Len(t, p.get(t, "mine.test", "/split").tally(40), 2)

@@ -86,7 +86,7 @@ func (s *site) backends() string {
 	return text
 }
 
-// configures checks settings whose effect no quick request can show.
+// configures checks the text of the settings.
 func (s *site) configures(texts ...string) {
 	s.t.Helper()
 	for _, text := range texts {
@@ -151,7 +151,7 @@ func allScenarios() map[string]scenario {
 	for group, scenarios := range map[string]map[string]scenario{
 		"matching": matchingScenarios, "endpoints": endpointScenarios, "tls": tlsScenarios,
 		"nginx": nginxScenarios, "nginx access": nginxAccessScenarios,
-		"haproxytech": haproxytechScenarios, "haproxy-ingress": haproxyIngressScenarios,
+		"haproxytech": haproxytechScenarios, "haproxy-ingress": haproxyIngressScenarios, "backends": backendScenarios,
 	} {
 		for name, s := range scenarios {
 			all[group+"/"+name] = s
