@@ -50,6 +50,14 @@ var contract = map[string]func(t *testing.T, p *pod, a, b string){
 		awaitFiles(t, p.Dir, p.bundle())
 	},
 
+	"empties a map": func(t *testing.T, p *pod, _, _ string) {
+		clear(p.hosts)
+		p.apply(dataplane.ModeRuntime)
+		assert.Equal(t, "503", p.get(t, "web.test", "/").from)
+		awaitFiles(t, p.Dir, p.bundle())
+		p.assertNoDrift()
+	},
+
 	"writes and removes a sidecar's file quietly": func(t *testing.T, p *pod, _, _ string) {
 		p.extra = []bundle.File{{Path: "general/sidecar.bin", Kind: bundle.General, NoReload: true, Content: bundle.NewText("\xff\x00not UTF-8")}}
 		p.apply(dataplane.ModeFiles)

@@ -1,6 +1,7 @@
 package dataplane_test
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -145,14 +146,15 @@ func (p *pod) workerPID() string {
 }
 
 // awaitFiles waits until the folder holds a bundle. The Data Plane API adds a
-// comment to the configuration.
+// comment to the configuration, and is sent a blank line for an empty map.
 func awaitFiles(t *testing.T, dir string, b bundle.Bundle) {
 	t.Helper()
 	var differs string
 	eventually(t, func() bool {
 		for _, f := range append([]bundle.File{{Path: "haproxy.cfg", Content: b.Config}}, b.Files...) {
 			data, err := os.ReadFile(filepath.Join(dir, f.Path))
-			if differs = f.Path; err != nil || strings.TrimPrefix(string(data), dataplaneapitest.Banner) != f.Content.String() {
+			got := strings.TrimPrefix(string(data), dataplaneapitest.Banner)
+			if differs = f.Path; err != nil || cmp.Or(got, "\n") != cmp.Or(f.Content.String(), "\n") {
 				return false
 			}
 		}

@@ -134,8 +134,11 @@ func jsonCall(method, path string, body any) call {
 }
 
 func textCall(method, path string, text bundle.Text) call {
-	return call{method: method, path: path, contentType: "text/plain", body: text.String()}
+	return call{method: method, path: path, contentType: "text/plain", body: asBody(text.String())}
 }
+
+// asBody gives an empty file a blank line, since the API requires a body.
+func asBody(text string) string { return cmp.Or(text, "\n") }
 
 func uploadCall(method, path string, f bundle.File) call {
 	var body strings.Builder

@@ -61,7 +61,7 @@ func (c *Client) verifyFile(ctx context.Context, f bundle.File) (drift []datapla
 		if err != nil {
 			return nil, err
 		}
-		same = string(content) == f.Content.String()
+		same = asBody(string(content)) == asBody(f.Content.String())
 	}
 	if !same {
 		c.stored[name], drift = nil, append(drift, dataplane.Drift{Kind: "file", Name: f.Path})

@@ -55,7 +55,8 @@ func (c *Client) list(ctx context.Context) error {
 	listed := map[storedName]string{}
 	for _, storage := range []string{mapStorage, certStorage, generalStorage} {
 		var files []storedFile
-		if err := c.get(ctx, storedName{storage: storage}.collection(), &files); err != nil {
+		// A folder without files may be answered with 404.
+		if err := c.get(ctx, storedName{storage: storage}.collection(), &files); err != nil && !hasStatus(err, http.StatusNotFound) {
 			return err
 		}
 		for _, f := range files {

@@ -109,7 +109,6 @@ func (s *standIn) checked(route *routers.Route, handle handler) http.Handler {
 			// The description marks a new server's name read-only, yet the server needs it.
 			Options: &openapi3filter.Options{
 				AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, ExcludeReadOnlyValidations: true, SkipSettingDefaults: true,
-				ExcludeRequestBody: r.ContentLength == 0 && r.Header.Get("Content-Type") == "text/plain",
 			},
 		}
 		assert.NoError(s.t, openapi3filter.ValidateRequest(r.Context(), input), "%s %s", r.Method, r.URL)
@@ -245,6 +244,9 @@ func (s *standIn) storage(folder string, certs bool) handler {
 		switch {
 		case name == "":
 			entries, _ := os.ReadDir(folder)
+			if len(entries) == 0 && certs { // the description allows either answer
+				return http.StatusNotFound, "no files"
+			}
 			list := []map[string]string{}
 			for _, entry := range entries {
 				list = append(list, describe(entry.Name()))
