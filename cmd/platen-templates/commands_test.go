@@ -126,6 +126,7 @@ func TestParameters(t *testing.T) {
 		{given: "valueFrom: {secretKeyRef: {name: source, key: v, namespace: other}}, defaultValue: d", want: `"d"`},
 		{given: "valueFrom: {configMapKeyRef: {name: source, key: v}}, defaultValue: d", want: `""`},
 		{given: object + "name: source, jsonPath: .data}}", want: `{"list":"[1]","v":""}`},
+		{given: object + "name: source, jsonPath: .}}", want: `{"apiVersion":"v1","data":{"list":"[1]","v":""},"kind":"ConfigMap","metadata":{"name":"source","namespace":"default"}}`},
 		{given: object + `jsonPath: ".items[*].metadata.name"}}`, want: `["source"]`},
 		{given: object + `jsonPath: ".items[*].absent"}}`, fault: "matches nothing"},
 		{given: object + `jsonPath: ".items[*].absent"}}, defaultValue: d`, want: `"d"`},

@@ -49,7 +49,7 @@ func TestExecute(t *testing.T) {
 		{"mustFromJson takes arrays and objects", `{{ index (mustFromJson "[1,2]") 1 }} {{ (mustFromJson "{\"a\":3}").a }}`, "2 3"},
 		{"optional key, present", `{{ $obj := .parameters.labelled }}` + defensive, "red"},
 		{"optional key, absent", `{{ $obj := .parameters.bare }}` + defensive, ""},
-		{"index gives nothing", `{{ index .parameters "no" | empty }}`, "true"},
+		{"index gives nothing", `{{ index .parameters "no" | empty }}[{{ index .parameters "no" }}]`, "true[]"},
 		{"eq", `{{ eq 1 2 1 }} {{ eq (add 1 1) 2 }} {{ ne "a" "a" }} {{ eq (index .parameters "no") nil }} {{ eq .parameters.list nil }}`, "true true false true false"},
 		{"printf", `{{ printf "%03d-%s-%*d" 7 "x" 2 1 }}`, "007-x- 1"},
 		{"regular expressions", `{{ regexReplaceAll "(a+)" "baab" "<$1>" }} {{ regexMatch "(" "x" }} {{ regexSplit "," "a,b" -1 }}`, "b<aa>b false [a b]"},
@@ -162,6 +162,12 @@ func render(t *testing.T, source string) ([]Manifest, error) {
 	return tmpl.Render(t.Context(), testData(), func(_, kind string) (bool, error) {
 		return kind != "ClusterRole" && kind != "Namespace", nil
 	})
+}
+
+func TestWithoutAScopeEveryKindIsNamespaced(t *testing.T) {
+	manifests := []Manifest{{"metadata": map[string]any{}}}
+	require.NoError(t, DefaultNamespace(manifests, "team-a", nil))
+	assert.Equal(t, "team-a", manifests[0].Namespace())
 }
 
 func TestDiscreetErrorsHoldNoData(t *testing.T) {

@@ -68,6 +68,9 @@ func (m *meter) funcs(used template.FuncMap) template.FuncMap {
 		},
 		guardLeave: func() string { m.calls--; return "" },
 		guardPrint: func(v any) (any, error) {
+			if v == nil {
+				return "", nil // and not "<no value>", which would pass for data
+			}
 			_, err := measure(v, m.left())
 			return v, err
 		},

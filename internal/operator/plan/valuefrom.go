@@ -150,9 +150,12 @@ func (r *reader) field(ctx context.Context, f *api.FieldReference) (any, *miss) 
 	if !strings.HasPrefix(f.JSONPath, ".") {
 		return nil, invalidf("jsonPath must start with a dot and have no braces, as in .spec.clusterIP")
 	}
-	path, err := fieldpath.Parse(f.JSONPath)
-	if err != nil {
-		return nil, invalidf("jsonPath: %v", err)
+	var path fieldpath.Path // a lone dot is the whole object
+	if f.JSONPath != "." {
+		var err error
+		if path, err = fieldpath.Parse(f.JSONPath); err != nil {
+			return nil, invalidf("jsonPath: %v", err)
+		}
 	}
 	if f.NamespaceSelector != nil && (f.Name != "" || f.Namespace != "") {
 		return nil, invalidf("namespaceSelector goes with neither name nor namespace")
