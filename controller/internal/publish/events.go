@@ -37,6 +37,7 @@ type Events struct {
 	instance string
 	queue    queue[statuspatch.Event]
 	pace     *rate.Limiter
+	refusals rate.Sometimes
 
 	mu      sync.Mutex
 	sources map[string][]statuspatch.Event
@@ -53,8 +54,9 @@ type wantedEvent struct {
 func NewEvents(client *kube.Client, instance string, log *slog.Logger) *Events {
 	return &Events{
 		client: client, log: log, instance: instance, queue: newQueue[statuspatch.Event](),
-		pace:    rate.NewLimiter(eventsPerSecond, eventsPerSecond),
-		sources: map[string][]statuspatch.Event{}, wanted: map[statuspatch.Event]*wantedEvent{},
+		refusals: rate.Sometimes{Interval: time.Minute},
+		pace:     rate.NewLimiter(eventsPerSecond, eventsPerSecond),
+		sources:  map[string][]statuspatch.Event{}, wanted: map[statuspatch.Event]*wantedEvent{},
 	}
 }
 
@@ -127,9 +129,17 @@ func (e *Events) sync(ctx context.Context, event statuspatch.Event) error {
 			return err
 		}
 		stored, err := e.write(ctx, event, w.count)
-		// An object's namespace may be gone, or going, before its Event is written.
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, "NamespaceTerminating") {
-			return fmt.Errorf("%s on %s %s/%s: %w", event.Reason, event.Kind, event.Namespace, event.Name, err)
+		if err != nil {
+			err = fmt.Errorf("%s on %s %s/%s: %w", event.Reason, event.Kind, event.Namespace, event.Name, err)
+		}
+		switch {
+		case err == nil, apierrors.IsNotFound(err), apierrors.HasStatusCause(err, "NamespaceTerminating"):
+			// An object's namespace may be gone, or going, before its Event is written.
+		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+			// As in client-go. Retries of one namespace's Events, past its quota, would take the turns of all others.
+			e.refusals.Do(func() { e.log.Warn("Event refused", "error", err) })
+		default:
+			return err
 		}
 		w.count, w.sent = gjson.GetBytes(stored, "count").Int(), time.Now()
 	}

@@ -1,11 +1,7 @@
 package publish
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -154,82 +150,4 @@ func (s *fileSet) fileObject(state OutputState, f bundle.File, info fileInfo) (a
 		return secret{object, "Opaque", map[string][]byte{"certificate": []byte(content), "path": []byte(f.Path)}}, nil
 	}
 	return object, nil
-}
-
-// ErrIncomplete means that a published set lacks a file, or holds one that
-// does not match its checksum.
-var ErrIncomplete = errors.New("the published set is incomplete")
-
-// Load reads the render that was last published for a config, or nil if there
-// is none. Its haproxy.cfg is masked.
-func Load(ctx context.Context, client *kube.Client, namespace, config string) (*bundle.Bundle, error) {
-	ref := api.Cfgs.Ref(namespace, api.CfgName(config))
-	data, err := client.Get(ctx, ref)
-	if err != nil {
-		return nil, ignoreNotFound(err)
-	}
-	var cfg api.HAProxyCfg
-	if err := json.Unmarshal(data, &cfg); err != nil {
-		return nil, fmt.Errorf("decode %s: %w", ref, err)
-	}
-	refs := cfg.Status.AuxiliaryFiles
-	if refs == nil {
-		return nil, nil // the first set was never committed
-	}
-	text, err := cfg.Spec.Unpack(cfg.Spec.Content)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrIncomplete, err)
-	}
-	missing := map[api.FileRef]bool{}
-	for _, file := range allFiles(refs) {
-		missing[file] = true
-	}
-	b := &bundle.Bundle{Config: bundle.NewText(text)}
-	for _, r := range fileResources {
-		err := client.List(ctx, filesOf(ref, r, false), func(object []byte) error {
-			file := api.FileRef{Kind: r.Kind, Namespace: namespace, Name: gjson.GetBytes(object, "metadata.name").Str}
-			if !missing[file] {
-				return nil
-			}
-			delete(missing, file)
-			f, err := decodeFile(r, object)
-			if err != nil {
-				return fmt.Errorf("%w: %w", ErrIncomplete, err)
-			}
-			b.Files = append(b.Files, f)
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	if len(missing) > 0 {
-		return nil, fmt.Errorf("%w: %d of its files are missing", ErrIncomplete, len(missing))
-	}
-	slices.SortFunc(b.Files, func(x, y bundle.File) int { return cmp.Compare(x.Path, y.Path) })
-	return b, nil
-}
-
-func decodeFile(r kube.Resource, data []byte) (bundle.File, error) {
-	var object struct {
-		Metadata struct{ Annotations map[string]string }
-		Data     map[string][]byte
-		Spec     struct {
-			api.Stored
-			Entries, Content string
-		}
-	}
-	if err := json.Unmarshal(data, &object); err != nil {
-		return bundle.File{}, err
-	}
-	stored, content := object.Spec.Stored, object.Spec.Entries+object.Spec.Content
-	kind := map[kube.Resource]bundle.Kind{api.MapFiles: bundle.Map, api.GeneralFiles: bundle.General, api.CRTListFiles: bundle.CrtList}[r]
-	if r == kube.Secrets {
-		notes := object.Metadata.Annotations
-		stored = api.Stored{Path: string(object.Data["path"]), Checksum: notes[api.AnnotationChecksum], Compressed: notes[api.AnnotationCompressed] == "true"}
-		content, kind = string(object.Data["certificate"]), bundle.Kind(notes[api.AnnotationFileKind])
-		kind = cmp.Or(kind, bundle.Secret)
-	}
-	text, err := stored.Unpack(content)
-	return bundle.File{Path: stored.Path, Kind: kind, Content: bundle.NewText(text)}, err
 }

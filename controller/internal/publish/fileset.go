@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,8 @@ const (
 	objectBudget = 1280 << 10
 	// refSize is about what one file takes in a HAProxyCfg's status.
 	refSize = 160
+	// listBudget is what the list of files may take of that.
+	listBudget = 900 << 10
 	// maxConditionMessage is the API's limit.
 	maxConditionMessage = 32768
 )
@@ -37,6 +40,8 @@ type fileSet struct {
 	client  *kube.Client
 	suffix  string
 	secrets *shown.Secrets
+	// listBudget, unless 0, stands in for the constant.
+	listBudget int
 
 	stored *storedSet          // nil before the first survey
 	stale  bool                // stored may be out of date
@@ -181,7 +186,7 @@ func (s *fileSet) writeConfig(ctx context.Context, state OutputState, b bundle.B
 	ref := s.ref(state.Owner)
 	spec := api.CfgSpec{Stored: api.Stored{Path: state.ConfigPath, Checksum: s.config.checksum}}
 	var err error
-	if spec.Content, spec.Compressed, err = api.Pack(text, min(state.Threshold, objectBudget-refSize*int64(len(b.Files)))); err != nil {
+	if spec.Content, spec.Compressed, err = api.Pack(text, min(state.Threshold, objectBudget-min(refSize*int64(len(b.Files)), listBudget))); err != nil {
 		return err
 	}
 	object := ref.Stub()
@@ -243,10 +248,12 @@ func (s *fileSet) applyStatus(ctx context.Context, ref kube.Ref, status any) err
 	return nil
 }
 
+// references lists the files. Where that would outgrow the object it leaves out
+// the Secrets, of which there is one for each certificate: their label finds them.
 func (s *fileSet) references(b bundle.Bundle) *api.AuxiliaryFiles {
 	refs := new(api.AuxiliaryFiles)
-	var names strings.Builder
-	for _, f := range b.Files {
+	names := make([]string, len(b.Files))
+	for i, f := range b.Files {
 		list := &refs.SecretFiles
 		switch f.Kind {
 		case bundle.Map:
@@ -266,10 +273,18 @@ func (s *fileSet) references(b bundle.Bundle) *api.AuxiliaryFiles {
 			list = &refs.SecretFiles
 		}
 		*list = append(*list, api.FileRef{Kind: ref.Kind, Name: ref.Name, Namespace: ref.Namespace})
-		names.WriteString(ref.Name + "\n")
+		names[i] = ref.Name
 	}
-	refs.SetID = api.Checksum(names.String())
+	refs.SetID = setID(names)
+	if len(canonical(refs)) > cmp.Or(s.listBudget, listBudget) {
+		refs.SSLCertificates, refs.SSLCAFiles, refs.SecretFiles = nil, nil, nil
+	}
 	return refs
+}
+
+// setID stands for the names of a set's objects, in the order of their paths.
+func setID(names []string) string {
+	return api.Checksum(strings.Join(append(slices.Clip(names), ""), "\n"))
 }
 
 // prune deletes the files that are neither wanted nor in the committed set.

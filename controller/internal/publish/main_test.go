@@ -31,7 +31,8 @@ const (
 )
 
 // Like an HTTPRoute, a Route has a list in its status that is atomic and shared.
-const routeCRD = `
+// A Note has no status subresource.
+const testCRDs = `
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -55,6 +56,16 @@ spec:
               state: {type: string}
               note: {type: string}
               parents: {type: array, items: {type: string}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: notes.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: notes, kind: Note}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `
 
 var (
@@ -63,6 +74,7 @@ var (
 	quiet     = slog.New(slog.DiscardHandler)
 
 	routes     = kube.Resource{APIVersion: "example.com/v1", Plural: "routes", Kind: "Route", Namespaced: true, HasStatus: true}
+	notes      = kube.Resource{APIVersion: "example.com/v1", Plural: "notes", Kind: "Note", Namespaced: true}
 	configMaps = kube.Resource{APIVersion: "v1", Plural: "configmaps", Kind: "ConfigMap", Namespaced: true}
 	namespaces = kube.Resource{APIVersion: "v1", Plural: "namespaces", Kind: "Namespace"}
 )
@@ -72,7 +84,7 @@ func TestMain(m *testing.M) {
 	if server, serverErr = kubetest.Launch(ctx, kubetest.Options{}); serverErr != nil {
 		os.Exit(m.Run())
 	}
-	_, serverErr = server.Kubectl(ctx, string(api.CRDs())+routeCRD, "apply", "--server-side", "-f", "-")
+	_, serverErr = server.Kubectl(ctx, string(api.CRDs())+testCRDs, "apply", "--server-side", "-f", "-")
 	code := m.Run()
 	server.Stop()
 	os.Exit(code)
@@ -104,7 +116,7 @@ func newScene(t *testing.T) *scene {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{s, next} })
 	s.client, err = kube.NewClient(config)
 	require.NoError(t, err)
-	for _, r := range []kube.Resource{routes, api.Cfgs, api.MapFiles, api.GeneralFiles, api.CRTListFiles} {
+	for _, r := range []kube.Resource{routes, notes, api.Cfgs, api.MapFiles, api.GeneralFiles, api.CRTListFiles} {
 		require.Eventually(t, func() bool {
 			_, err := s.admin.ResourceFor(t.Context(), r.APIVersion, r.Kind)
 			return err == nil

@@ -82,6 +82,10 @@ func (m *manifest) complete(ref kube.Ref, live []byte) ([]byte, error) {
 			object.SetOwnerReferences(append(owners, owner))
 		}
 	}
+	isSecret := ref.APIVersion == kube.Secrets.APIVersion && ref.Kind == kube.Secrets.Kind
+	if isSecret {
+		kube.FoldStringData(object.Object)
+	}
 	if live != nil && len(m.createOnly) > 0 {
 		if err := utiljson.Unmarshal(live, &existing.Object); err != nil {
 			return nil, err
@@ -89,6 +93,9 @@ func (m *manifest) complete(ref kube.Ref, live []byte) ([]byte, error) {
 		object.SetResourceVersion(existing.GetResourceVersion()) // lest a stale value be sent back
 		for _, field := range m.createOnly {
 			path := strings.Split(field, ".")
+			if isSecret && path[0] == "stringData" {
+				path[0] = "data"
+			}
 			if _, set, _ := unstructured.NestedFieldNoCopy(object.Object, path...); !set {
 				continue
 			}

@@ -86,6 +86,16 @@ func TestCreateOnlyFieldsKeepTheirLiveValue(t *testing.T) {
 	assert.JSONEq(t, `{"replicas":"nine","v":"b"}`, s.field(ref, "data"))
 }
 
+func TestAKeyThatLeavesStringDataLeavesTheSecret(t *testing.T) {
+	s := newObjectScene(t)
+	show := func(keys string) {
+		s.show(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: s}\nstringData: {%s}\n", s.owner.Namespace, keys), "stringData.once")
+	}
+	show("once: a, revoked: a, renewed: a")
+	show("once: b, renewed: b")
+	assert.JSONEq(t, `{"once":"YQ==","renewed":"Yg=="}`, s.field(s.ref(kube.Secrets, "s"), "data"))
+}
+
 func TestObjectsAreRestoredAndRefusalsReported(t *testing.T) {
 	s := newObjectScene(t)
 	s.run(s.objects.Run)
@@ -122,4 +132,16 @@ func TestEventsAreEmittedOnceAndRenewed(t *testing.T) {
 	hold(conflict)
 	assert.Equal(t, []string{`["Conflict",2,"Warning","config-uid"]`, `["Long",1,"Warning","config-uid"]`}, s.list(kube.Events, "[reason,count,type,involvedObject.uid]"))
 	assert.LessOrEqual(t, len(s.list(kube.Events, "message")[1]), maxEventMessage)
+}
+
+func TestAnEventThatIsRefusedIsNotTriedAgainAtOnce(t *testing.T) {
+	s := newObjectScene(t)
+	config := server.Config()
+	config.Impersonate.UserName = "nobody"
+	stranger, err := kube.NewClient(config)
+	require.NoError(t, err)
+	s.events.client = stranger
+	s.events.Emit(s.owner.Warning("Passing", "once"))
+	drain(s.scene, s.events.queue, s.events.sync)
+	assert.Empty(t, s.events.wanted)
 }

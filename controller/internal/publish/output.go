@@ -134,8 +134,6 @@ func (o *Output) Run(ctx context.Context) {
 	}
 }
 
-// sleep reports whether d passed before ctx ended.
-
 // outputSets are the last good render and the last failed one, as published.
 type outputSets struct {
 	valid, invalid fileSet

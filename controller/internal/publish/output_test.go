@@ -158,3 +158,20 @@ func TestAFileThatCannotBeStoredLeavesTheCommittedSetWhole(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "good\n", loaded.Files[3].Content.String())
 }
+
+func TestSecretsThatDoNotFitInTheStatusAreFoundByLabel(t *testing.T) {
+	s := newScene(t)
+	sets, state := s.newSets(), s.outputState(sampleBundle("a.test \u0085\x7f\n"))
+	sets.valid.listBudget = 1
+	s.sync(sets, state)
+	assert.Equal(t, "[2]", s.field(s.ref(api.Cfgs, "config-haproxycfg"), "status.auxiliaryFiles.[mapFiles.#,sslCertificates.#,secretFiles.#]"))
+	assert.Empty(t, s.sync(sets, state))
+	loaded, err := Load(t.Context(), s.admin, s.owner.Namespace, s.owner.Name)
+	require.NoError(t, err)
+	loaded.Config = state.Bundle.Config
+	assert.True(t, loaded.Equal(*state.Bundle))
+
+	require.NoError(t, s.admin.Delete(t.Context(), s.ref(kube.Secrets, s.list(kube.Secrets, "metadata.name")[0]), ""))
+	_, err = Load(t.Context(), s.admin, s.owner.Namespace, s.owner.Name)
+	require.ErrorIs(t, err, ErrIncomplete)
+}

@@ -211,3 +211,24 @@ func BenchmarkShowOneChangeAmong5000(b *testing.B) {
 		status.Show(lists[i%2], nil, statuspatch.Deployed)
 	}
 }
+
+// Without a status subresource the write goes to the object itself, and an apply creates what is not there.
+func TestAStatusDoesNotBringADeletedObjectBack(t *testing.T) {
+	s := newStatusScene(t, nil)
+	ref := s.ref(notes, "gone")
+	s.apply(ref, "{}", kube.ApplyOptions{})
+	read, err := k8sstore.NewObject([]byte(s.field(ref, "@this")))
+	require.NoError(t, err)
+	stores := map[string]Store{"notes": {Kind{notes.APIVersion, notes.Kind}, s.store.With(read)}}
+	show := func(state string) {
+		patch := s.patch(ref.Name, variants{statuspatch.Deployed: {"state": state}})
+		patch.Kind = notes.Kind
+		s.status.Show([]statuspatch.Patch{patch}, stores, statuspatch.Deployed)
+		s.work()
+	}
+	show("first")
+	assert.Equal(t, "first", s.field(ref, "status.state"))
+	require.NoError(t, s.admin.Delete(t.Context(), ref, ""))
+	show("second")
+	assert.Equal(t, "absent", s.field(ref, "status.state"))
+}

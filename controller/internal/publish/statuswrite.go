@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/platen-ingress/platen/internal/api"
 	"github.com/platen-ingress/platen/internal/kube"
@@ -217,23 +218,24 @@ func (s *Status) write(ctx context.Context, job statusJob, status json.RawMessag
 		if !resource.HasStatus { // an unconditional apply could create the object
 			return nil, fmt.Errorf("%s have no status subresource, and this one is not watched", resource.Plural)
 		}
-		return job.asStored(s.apply(ctx, ref, status, ""))
+		return job.asStored(s.apply(ctx, ref, status, "", ""))
 	}
 
-	resourceVersion := metaOf(job.read, "resourceVersion")
+	// A resourceVersion alone would not keep an apply from making a deleted object again.
+	uid, resourceVersion := metaOf(job.read, "uid"), metaOf(job.read, "resourceVersion")
 	if last != nil && last.read == revision(job.read) {
 		resourceVersion = last.resourceVersion
 	}
 	var result *k8sstore.Object
 	if resourceVersion != "" { // a watch may ignore it
-		result, err = job.asStored(s.apply(ctx, ref, status, resourceVersion))
+		result, err = job.asStored(s.apply(ctx, ref, status, uid, resourceVersion))
 	}
 	if resourceVersion == "" || apierrors.IsConflict(err) {
 		// Other fields may have changed, even some that the store ignores.
 		var live *k8sstore.Object
 		if live, err = job.asStored(s.client.Get(ctx, ref)); err == nil {
 			if now := state(live); now == state(job.read) || last != nil && now == last.result {
-				result, err = job.asStored(s.apply(ctx, ref, status, metaOf(live, "resourceVersion")))
+				result, err = job.asStored(s.apply(ctx, ref, status, uid, metaOf(live, "resourceVersion")))
 			}
 		}
 	}
@@ -260,8 +262,8 @@ func (j statusJob) asStored(data []byte, err error) (*k8sstore.Object, error) {
 	return k8sstore.NewObject([]byte(trimmed))
 }
 
-func (s *Status) apply(ctx context.Context, ref kube.Ref, status json.RawMessage, resourceVersion string) ([]byte, error) {
+func (s *Status) apply(ctx context.Context, ref kube.Ref, status json.RawMessage, uid, resourceVersion string) ([]byte, error) {
 	object := ref.Stub()
-	object.Metadata.ResourceVersion, object.Status = resourceVersion, status
+	object.Metadata.UID, object.Metadata.ResourceVersion, object.Status = types.UID(uid), resourceVersion, status
 	return s.client.ApplyObject(ctx, ref, object, kube.ApplyOptions{FieldManager: api.StatusManager, Force: true, Status: ref.HasStatus})
 }
