@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -170,6 +171,14 @@ func TestAnotherReplicaTakesOverWhereTheLeaderLeftOff(t *testing.T) {
 	second := s.run("second", "")
 	s.until(second.page("/readyz"), "^200 ")
 	assert.Equal(t, "first", s.field(kube.Leases, "platen-leader", "spec.holderIdentity"))
+
+	// Each replica takes its own stamp from the clock, and then the follower gives way.
+	s.apply(library + `    stamp.txt:
+      template: '{% if currentFiles contains "stamp.txt" %}{{ currentFiles["stamp.txt"] }}{% else %}stamp-{{ now().UnixNano() }}{% end %}'
+`)
+	s.until(first.page("/debug/vars/auxfiles"), `stamp-\d+`)
+	s.until(second.page("/debug/vars/auxfiles"), regexp.MustCompile(`stamp-\d+`).FindString(first.page("/debug/vars/auxfiles")()))
+
 	first.stop()
 	s.apply(page, "name", "b", "text", "four")
 	s.serves("/b", "four")

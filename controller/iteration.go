@@ -7,8 +7,6 @@ import (
 	"maps"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/platen-ingress/platen/capabilities"
 	"github.com/platen-ingress/platen/controller/internal/loadgate"
 	"github.com/platen-ingress/platen/controller/internal/pipeline"
@@ -207,24 +205,11 @@ func (c *controller) warm(ctx context.Context, it, old *iteration) (err error) {
 	return nil
 }
 
-// adoptPublished lets the templates see the files that the last leader made.
-func (c *controller) adoptPublished(ctx context.Context, it *iteration) error {
-	published, err := publish.Load(ctx, c.client, it.Owner.Namespace, it.Owner.Name)
-	switch {
-	case errors.Is(err, publish.ErrIncomplete) || apierrors.IsForbidden(err): // waiting would not help
-		c.log.Warn("The published files are ignored", "reason", err)
-	case err != nil:
-		return fmt.Errorf("read the published files: %w", err)
-	case published != nil:
-		it.pipeline.Adopt(*published)
-	}
-	return nil
-}
-
 // activate hands over from old, which may be nil, to next.
 func (c *controller) activate(ctx context.Context, next, old *iteration) {
 	_ = c.log.SetLevel(next.Spec.Logging.Level) // the level was checked with the rest of the config
-	next.stops = append(next.stops, c.webhook.Install(next.pipeline))
+	next.stops = append(next.stops, c.webhook.Install(next.pipeline),
+		task.Start(context.WithoutCancel(ctx), func(ctx context.Context) { c.followPublished(ctx, next) }))
 	c.running.Store(next)
 	if old != nil {
 		old.close(next) // a term goes on with the running iteration when its pipeline stops
