@@ -14,8 +14,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/platen-ingress/platen/controller/internal/debug"
-	"github.com/platen-ingress/platen/controller/internal/publish"
 	"github.com/platen-ingress/platen/controller/internal/source"
+	"github.com/platen-ingress/platen/internal/clip"
 	"github.com/platen-ingress/platen/internal/kube"
 )
 
@@ -95,7 +95,7 @@ func (h *health) config(serving bool, grace time.Duration, indispensable bool) d
 	defer h.mu.Unlock()
 	problem := h.problem
 	if problem != nil {
-		problem = errors.New(publish.Clip(strings.Join(source.Faults(problem), "; "), 1024))
+		problem = errors.New(clip.To(strings.Join(source.Faults(problem), "; "), 1024))
 	}
 	switch {
 	case !serving:

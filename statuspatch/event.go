@@ -2,7 +2,8 @@ package statuspatch
 
 import (
 	"fmt"
-	"strings"
+
+	"github.com/platen-ingress/platen/internal/clip"
 )
 
 // An Event is a Warning Event about one object. Events are comparable; equal ones in a render
@@ -21,7 +22,7 @@ type Event struct {
 const maxReason, maxMessage = 128, 4096
 
 // NewEvent returns an Event about resource. The reason is a short word in PascalCase. A message
-// is cut after 4 KiB rather than refused, since it often quotes an object.
+// is cut to 4 KiB rather than refused, since it often quotes an object.
 func NewEvent(resource any, reason, message string) (Event, error) {
 	t, uid := identify(resource)
 	if err := t.check(); err != nil {
@@ -30,10 +31,7 @@ func NewEvent(resource any, reason, message string) (Event, error) {
 	if reason == "" || len(reason) > maxReason {
 		return Event{}, fmt.Errorf("the reason is empty, or longer than %d bytes", maxReason)
 	}
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
-	}
-	return Event{t.Namespace, t.Name, t.APIVersion, t.Kind, uid, reason, message}, nil
+	return Event{t.Namespace, t.Name, t.APIVersion, t.Kind, uid, reason, clip.To(message, maxMessage)}, nil
 }
 
 // String returns "Warning Reason apiVersion Kind namespace/name: message".

@@ -57,7 +57,7 @@ func TestResourcesOfEveryShape(t *testing.T) {
 	require.ErrorContains(t, err, "reason is empty")
 	long, err := statuspatch.NewEvent(plain, "Odd", "a"+strings.Repeat("é", 5000))
 	require.NoError(t, err)
-	assert.Equal(t, "a"+strings.Repeat("é", 2047)+"…", long.Message)
+	assert.Equal(t, "a"+strings.Repeat("é", 2046)+"…", long.Message)
 }
 
 func TestNewRefuses(t *testing.T) {

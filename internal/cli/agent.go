@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/platen-ingress/platen/dataplane/agent"
 	"github.com/platen-ingress/platen/internal/command"
+	"github.com/platen-ingress/platen/internal/loglevel"
 	"github.com/platen-ingress/platen/internal/version"
 )
 
@@ -39,9 +39,9 @@ DATAPLANE_PASSWORD. Logs are JSON on stdout, at the level in LOG_LEVEL.`,
 			case options.ReloadTimeout <= 0 || options.ReloadTimeout > time.Minute:
 				return command.Usagef("--reload-timeout must be above 0 and at most 60s")
 			}
-			level, err := agentLogLevel(os.Getenv("LOG_LEVEL"))
+			level, err := loglevel.Parse(os.Getenv("LOG_LEVEL"))
 			if err != nil {
-				return err
+				return fmt.Errorf("LOG_LEVEL: %w", err)
 			}
 			options.Logger = slog.New(slog.NewJSONHandler(cmd.OutOrStdout(), &slog.HandlerOptions{Level: level}))
 			options.Version = version.String()
@@ -66,21 +66,4 @@ DATAPLANE_PASSWORD. Logs are JSON on stdout, at the level in LOG_LEVEL.`,
 	flags.StringVar(&options.TLSClientName, "tls-client-name", os.Getenv("AGENT_TLS_CLIENT_NAME"),
 		"the DNS `name` that the controller's certificate must hold (AGENT_TLS_CLIENT_NAME)")
 	return cmd
-}
-
-// agentLogLevel takes the names that the controller takes, since the chart
-// gives both the same one.
-func agentLogLevel(name string) (level slog.Level, err error) {
-	switch name = strings.ToUpper(strings.TrimSpace(name)); name {
-	case "":
-		return slog.LevelInfo, nil
-	case "TRACE":
-		return slog.LevelDebug, nil
-	case "WARNING":
-		return slog.LevelWarn, nil
-	}
-	if err := level.UnmarshalText([]byte(name)); err != nil {
-		return 0, fmt.Errorf("LOG_LEVEL is %q: want DEBUG, INFO, WARN or ERROR", name)
-	}
-	return level, nil
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/platen-ingress/platen/internal/clip"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/operator/api"
 	"github.com/platen-ingress/platen/internal/operator/plan"
@@ -72,11 +73,8 @@ func applyStatus(ctx context.Context, c *kube.Client, r kube.Resource, object *m
 }
 
 func setCondition(conditions *[]metav1.Condition, generation int64, typ string, status metav1.ConditionStatus, reason, message string) {
-	if len(message) > maxMessage {
-		message = message[:maxMessage] + "…"
-	}
 	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: typ, Status: status, Reason: reason, Message: strings.ToValidUTF8(message, ""), ObservedGeneration: generation,
+		Type: typ, Status: status, Reason: reason, Message: clip.To(message, maxMessage), ObservedGeneration: generation,
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/platen-ingress/platen/internal/clip"
 )
 
 // An Error is a fault in a template or in what it printed.
@@ -63,9 +65,7 @@ func (t *Template) locate(err error) (e *Error, action string) {
 		}
 		action, e.Message = m[3], m[4]
 	}
-	if len(e.Message) > maxMessage {
-		e.Message = strings.ToValidUTF8(e.Message[:maxMessage], "") + "…"
-	}
+	e.Message = clip.To(e.Message, maxMessage)
 	return e, action
 }
 

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
-	"github.com/platen-ingress/platen/controller/internal/logging"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/internal/loglevel"
 )
 
 func (c *Commentator) comment(event events.Event) {
-	c.log.Log(context.Background(), logging.LevelTrace, "Event", "type", event.EventName())
+	c.log.Log(context.Background(), loglevel.Trace, "Event", "type", event.EventName())
 	var none events.Cause
 	switch e := event.(type) {
 	case events.Leadership:

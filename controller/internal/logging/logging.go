@@ -3,17 +3,13 @@
 package logging
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
 	"slices"
-	"strings"
 
+	"github.com/platen-ingress/platen/internal/loglevel"
 	"github.com/platen-ingress/platen/internal/shown"
 )
-
-// LevelTrace is below slog's debug level. It shows each event on the bus.
-const LevelTrace = slog.LevelDebug - 4
 
 // A Logger writes logfmt at a level that can change.
 type Logger struct {
@@ -39,16 +35,12 @@ func New(w io.Writer, level string) (*Logger, error) {
 // SetLevel changes the level at once. The empty name goes back to the level
 // given to [New].
 func (l *Logger) SetLevel(name string) error {
-	level, ok := map[string]slog.Level{
-		"":      l.initial,
-		"TRACE": LevelTrace,
-		"DEBUG": slog.LevelDebug,
-		"INFO":  slog.LevelInfo,
-		"WARN":  slog.LevelWarn,
-		"ERROR": slog.LevelError,
-	}[strings.ToUpper(name)]
-	if !ok {
-		return fmt.Errorf("unknown log level %q: use TRACE, DEBUG, INFO, WARN or ERROR", name)
+	level, err := loglevel.Parse(name)
+	if err != nil {
+		return err
+	}
+	if name == "" {
+		level = l.initial
 	}
 	l.level.Set(level)
 	return nil
@@ -64,7 +56,7 @@ func (l *Logger) replace(_ []string, a slog.Attr) slog.Attr {
 	if Quotes(a.Key) {
 		return slog.String(a.Key, l.Secrets.Mask(a.Value.String()))
 	}
-	if a.Key == slog.LevelKey && a.Value.Any() == LevelTrace {
+	if a.Key == slog.LevelKey && a.Value.Any() == loglevel.Trace {
 		return slog.String(slog.LevelKey, "TRACE")
 	}
 	return a

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/platen-ingress/platen/internal/loglevel"
 )
 
 func TestLevelChangesLive(t *testing.T) {
@@ -16,7 +18,7 @@ func TestLevelChangesLive(t *testing.T) {
 
 	child.Info("hidden")
 	require.NoError(t, log.SetLevel("Trace"))
-	child.Log(t.Context(), LevelTrace, "shown")
+	child.Log(t.Context(), loglevel.Trace, "shown")
 	require.NoError(t, log.SetLevel(""))
 	child.Info("hidden")
 

@@ -9,15 +9,27 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
-	"github.com/platen-ingress/platen/controller/internal/webhook"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/templating"
 	"github.com/platen-ingress/platen/templating/render"
 )
 
-// Admit implements [webhook.Admitter]. It judges the object among all that has
-// been observed, with rejected changes at their last good revision.
-func (p *Pipeline) Admit(ctx context.Context, proposal webhook.Proposal) (warnings []string, err error) {
+// A Proposal is an object that somebody wants to create or update.
+type Proposal struct {
+	APIVersion string // "networking.k8s.io/v1"
+	Resource   string // "ingresses"
+	Object     []byte // JSON
+}
+
+// Reasons for a denial that a retry may overcome.
+var (
+	ErrNoVerdict = errors.New("the object could not be checked")
+	ErrUnwatched = errors.New("no watch with enableValidationWebhook covers this resource")
+)
+
+// Admit judges the object among all that has been observed, with rejected
+// changes at their last good revision.
+func (p *Pipeline) Admit(ctx context.Context, proposal Proposal) (warnings []string, err error) {
 	object, err := k8sstore.NewObject(proposal.Object)
 	if err != nil {
 		return nil, err
@@ -30,7 +42,7 @@ func (p *Pipeline) Admit(ctx context.Context, proposal webhook.Proposal) (warnin
 		}
 	}
 	if !covered {
-		return nil, webhook.ErrUnwatched
+		return nil, ErrUnwatched
 	}
 
 	for {
@@ -41,10 +53,10 @@ func (p *Pipeline) Admit(ctx context.Context, proposal webhook.Proposal) (warnin
 		}
 	}
 	if fault, invalid := errors.AsType[*liveFault](err); invalid {
-		return nil, fmt.Errorf("%w: the objects that exist already are invalid: %w", webhook.ErrNoVerdict, fault.err)
+		return nil, fmt.Errorf("%w: the objects that exist already are invalid: %w", ErrNoVerdict, fault.err)
 	}
 	if _, failed := errors.AsType[*Error](err); failed && !isRefusal(err) {
-		return nil, fmt.Errorf("%w: %w", webhook.ErrNoVerdict, err)
+		return nil, fmt.Errorf("%w: %w", ErrNoVerdict, err)
 	}
 	if fault, ok := errors.AsType[*templating.RenderError](err); ok {
 		return nil, errors.New(p.cfg.Secrets.Mask(fault.Message))
@@ -63,9 +75,9 @@ func (p *Pipeline) admitOnce(ctx context.Context, s *state, object *k8sstore.Obj
 	case p.admissions <- struct{}{}:
 		defer func() { <-p.admissions }()
 	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: too many objects are being checked", webhook.ErrNoVerdict)
+		return nil, fmt.Errorf("%w: too many objects are being checked", ErrNoVerdict)
 	case <-p.done:
-		return nil, fmt.Errorf("%w: %w", webhook.ErrNoVerdict, errStopped)
+		return nil, fmt.Errorf("%w: %w", ErrNoVerdict, errStopped)
 	}
 	p.cfg.Bus.Publish(events.AdmissionQueued{Wait: time.Since(queued)})
 
@@ -73,13 +85,13 @@ func (p *Pipeline) admitOnce(ctx context.Context, s *state, object *k8sstore.Obj
 	latest := p.latest
 	p.mu.Unlock()
 	if latest == nil {
-		return nil, fmt.Errorf("%w: the stores have not synced", webhook.ErrNoVerdict)
+		return nil, fmt.Errorf("%w: the stores have not synced", ErrNoVerdict)
 	}
 	live := s.held.admitted(latest)
 	r := p.prepare(live, s.current, p.content.Preview())
 	err := p.overlay(r, object, aliases)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", webhook.ErrNoVerdict, err)
+		return nil, fmt.Errorf("%w: %w", ErrNoVerdict, err)
 	}
 	if err = p.judge(ctx, r, s.verified, events.Admission); !isRefusal(err) {
 		var warnings []string

@@ -9,12 +9,11 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/controller/internal/validator/validatortest"
-	"github.com/platen-ingress/platen/controller/internal/webhook"
 	"github.com/platen-ingress/platen/merge"
 )
 
 func (h *harness) admit(alias, name string, s spec) ([]string, error) {
-	return h.p.Admit(h.ctx, webhook.Proposal{APIVersion: "test/v1", Resource: alias, Object: []byte(object(alias, name, s).JSON())})
+	return h.p.Admit(h.ctx, Proposal{APIVersion: "test/v1", Resource: alias, Object: []byte(object(alias, name, s).JSON())})
 }
 
 func TestAdmission(t *testing.T) {
@@ -33,9 +32,9 @@ func TestAdmission(t *testing.T) {
 	require.EqualError(t, err, "routes")
 	_, err = h.admit("routes", "r00000", spec{"line": badLine})
 	require.ErrorContains(t, err, badLine)
-	require.NotErrorIs(t, err, webhook.ErrNoVerdict)
+	require.NotErrorIs(t, err, ErrNoVerdict)
 	_, err = h.admit("secrets", "s", spec{})
-	require.ErrorIs(t, err, webhook.ErrUnwatched)
+	require.ErrorIs(t, err, ErrUnwatched)
 	assert.Same(t, before, h.p.state.Load().current)
 
 	// The bad object that has only just come must not count against a good one.
@@ -50,7 +49,7 @@ func TestAdmissionWhileNoValidSetExists(t *testing.T) {
 	_, err := h.admit("routes", "r00000", spec{"unused": 1})
 	require.NoError(t, err, "the output is the same")
 	_, err = h.admit("routes", "new", spec{})
-	require.ErrorIs(t, err, webhook.ErrNoVerdict)
+	require.ErrorIs(t, err, ErrNoVerdict)
 }
 
 func TestAdmissionAsksTheValidators(t *testing.T) {
@@ -70,5 +69,5 @@ func TestAdmissionAsksTheValidators(t *testing.T) {
 
 	server.Stop()
 	_, err = h.admit("routes", "new", spec{})
-	assert.ErrorIs(t, err, webhook.ErrNoVerdict)
+	assert.ErrorIs(t, err, ErrNoVerdict)
 }

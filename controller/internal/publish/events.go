@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/clip"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/merge"
@@ -169,7 +170,7 @@ func (e *Events) write(ctx context.Context, event statuspatch.Event, count int64
 		},
 		"type":               "Warning",
 		"reason":             event.Reason,
-		"message":            Clip(event.Message, maxEventMessage),
+		"message":            clip.To(event.Message, maxEventMessage),
 		"source":             map[string]string{"component": api.EventSource},
 		"reportingComponent": merge.Group + "/" + api.EventSource,
 		"reportingInstance":  e.instance,

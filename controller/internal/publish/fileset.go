@@ -16,6 +16,7 @@ import (
 
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/clip"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/merge"
@@ -210,10 +211,10 @@ func (s *fileSet) writeStatus(ctx context.Context, state OutputState, b bundle.B
 	status := api.CfgStatus{
 		OutputStatus:    api.OutputStatus{ObservedGeneration: s.stored.generation, Conditions: slices.Clone(s.stored.status.Conditions)},
 		AuxiliaryFiles:  s.references(b),
-		ValidationError: Clip(s.secrets.Mask(failure), maxConditionMessage),
+		ValidationError: clip.To(s.secrets.Mask(failure), maxConditionMessage),
 	}
 	for _, c := range state.Conditions {
-		c.ObservedGeneration, c.Message = s.stored.generation, Clip(s.secrets.Mask(c.Message), maxConditionMessage)
+		c.ObservedGeneration, c.Message = s.stored.generation, clip.To(s.secrets.Mask(c.Message), maxConditionMessage)
 		meta.SetStatusCondition(&status.Conditions, c)
 	}
 	known := []hashed{s.config, {}}
@@ -222,7 +223,7 @@ func (s *fileSet) writeStatus(ctx context.Context, state OutputState, b bundle.B
 		if i < 0 {
 			i, known = len(known), append(known, hashed{pod.Running.Config, api.Checksum(new(s.masker).Mask(s.secrets, pod.Running.Config))})
 		}
-		pod.Checksum, pod.LastError = known[i].checksum, Clip(s.secrets.Mask(pod.LastError), maxEventMessage)
+		pod.Checksum, pod.LastError = known[i].checksum, clip.To(s.secrets.Mask(pod.LastError), maxEventMessage)
 		pod.Reasons = slices.Clone(pod.Reasons)
 		for i, reason := range pod.Reasons {
 			pod.Reasons[i] = s.secrets.Mask(reason)

@@ -12,6 +12,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/controller/internal/logging"
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/clip"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/statuspatch"
@@ -200,7 +201,7 @@ func rejectionEvents(rejections []events.Rejection, kinds map[string]Kind) []sta
 		kind := kinds[r.Alias]
 		all = append(all, statuspatch.Event{
 			APIVersion: kind.APIVersion, Kind: kind.Kind, Namespace: r.Namespace, Name: r.Name, UID: r.UID,
-			Reason: "InputRejected", Message: Clip(r.Reason, maxEventMessage*3/4) + "; " + r.Effect,
+			Reason: "InputRejected", Message: clip.To(r.Reason, maxEventMessage*3/4) + "; " + r.Effect,
 		})
 	}
 	return slices.DeleteFunc(all, func(e statuspatch.Event) bool { return e.Kind == "" })

@@ -10,7 +10,6 @@ package publish
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -83,15 +82,6 @@ func changedSpan[T any](old, next []T, same func(a, b *T) bool) (gone, come []T)
 // An Owner is the HAProxyTemplateConfig for which things are published.
 type Owner struct {
 	Namespace, Name, UID string
-}
-
-// Clip shortens a message to at most limit bytes of valid UTF-8.
-func Clip(message string, limit int) string {
-	if len(message) > limit {
-		const ellipsis = "…"
-		return strings.ToValidUTF8(message[:limit-len(ellipsis)], "") + ellipsis
-	}
-	return strings.ToValidUTF8(message, "?")
 }
 
 func ownedBy(kind, name, uid string) metav1.OwnerReference {

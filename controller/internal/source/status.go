@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/platen-ingress/platen/controller/internal/publish"
 	"github.com/platen-ingress/platen/internal/api"
+	"github.com/platen-ingress/platen/internal/clip"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/redact"
 )
@@ -112,7 +112,7 @@ func (v *Verdict) status(old api.ConfigStatus) api.ConfigStatus {
 	}
 	faults := Faults(v.Err)
 	for _, fault := range faults[:min(len(faults), maxErrors)] {
-		status.ValidationErrors = append(status.ValidationErrors, publish.Clip(fault, maxErrorLength))
+		status.ValidationErrors = append(status.ValidationErrors, clip.To(fault, maxErrorLength))
 	}
 	switch len(faults) {
 	case 0:

@@ -13,30 +13,18 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
+	"github.com/platen-ingress/platen/controller/internal/pipeline"
 )
 
 // The API server takes objects of 3 MiB, and a review holds the old and the new.
 const maxReview = 8 << 20
 
-// A Proposal is an object that somebody wants to create or update.
-type Proposal struct {
-	APIVersion string // "networking.k8s.io/v1"
-	Resource   string // "ingresses"
-	Object     []byte // JSON
-}
-
 // An Admitter judges proposals, without side effects. An error denies; unless it
-// wraps [ErrNoVerdict] or [ErrUnwatched], it is the object's fault and is shown
+// wraps [pipeline.ErrNoVerdict] or [pipeline.ErrUnwatched], it is the object's fault and is shown
 // to its author as it is.
 type Admitter interface {
-	Admit(context.Context, Proposal) (warnings []string, err error)
+	Admit(context.Context, pipeline.Proposal) (warnings []string, err error)
 }
-
-// Reasons for a denial that a retry may overcome.
-var (
-	ErrNoVerdict = errors.New("the object could not be checked")
-	ErrUnwatched = errors.New("no watch with enableValidationWebhook covers this resource")
-)
 
 // A Handler serves AdmissionReview v1. It belongs to the process, and outlives
 // the admitters of successive configurations.
@@ -127,9 +115,9 @@ func (h *Handler) judge(ctx context.Context, req *request) *response {
 
 	result := events.Allowed
 	switch {
-	case errors.Is(err, ErrUnwatched):
+	case errors.Is(err, pipeline.ErrUnwatched):
 		result = events.Unregistered
-	case errors.Is(err, ErrNoVerdict):
+	case errors.Is(err, pipeline.ErrNoVerdict):
 		result = events.Unavailable
 	case err != nil:
 		result = events.Denied
@@ -155,11 +143,11 @@ func (h *Handler) admit(ctx context.Context, req *request) ([]string, error) {
 	for {
 		admitter := h.admitter.Load()
 		if admitter == nil {
-			return nil, fmt.Errorf("%w: no configuration is loaded", ErrNoVerdict)
+			return nil, fmt.Errorf("%w: no configuration is loaded", pipeline.ErrNoVerdict)
 		}
-		warnings, err := (*admitter).Admit(ctx, Proposal{req.Resource.apiVersion(), req.Resource.Resource, req.Object})
+		warnings, err := (*admitter).Admit(ctx, pipeline.Proposal{APIVersion: req.Resource.apiVersion(), Resource: req.Resource.Resource, Object: req.Object})
 		// A change of configuration stops an admitter under the reviews that wait for it.
-		if !errors.Is(err, ErrNoVerdict) || ctx.Err() != nil || h.admitter.Load() == admitter {
+		if !errors.Is(err, pipeline.ErrNoVerdict) || ctx.Err() != nil || h.admitter.Load() == admitter {
 			return warnings, err
 		}
 	}

@@ -15,11 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
+	"github.com/platen-ingress/platen/controller/internal/pipeline"
 )
 
-type admitFunc func(context.Context, Proposal) ([]string, error)
+type admitFunc func(context.Context, pipeline.Proposal) ([]string, error)
 
-func (f admitFunc) Admit(ctx context.Context, p Proposal) ([]string, error) { return f(ctx, p) }
+func (f admitFunc) Admit(ctx context.Context, p pipeline.Proposal) ([]string, error) {
+	return f(ctx, p)
+}
 
 func post(t *testing.T, h *Handler, body string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
@@ -48,13 +51,13 @@ func TestVerdicts(t *testing.T) {
 	}{
 		{nil, 0, events.Allowed},
 		{errors.New("invalid path"), 403, events.Denied},
-		{fmt.Errorf("%w: sidecar down", ErrNoVerdict), 503, events.Unavailable},
-		{ErrUnwatched, 503, events.Unregistered},
+		{fmt.Errorf("%w: sidecar down", pipeline.ErrNoVerdict), 503, events.Unavailable},
+		{pipeline.ErrUnwatched, 503, events.Unregistered},
 	} {
-		h.Install(admitFunc(func(ctx context.Context, p Proposal) ([]string, error) {
+		h.Install(admitFunc(func(ctx context.Context, p pipeline.Proposal) ([]string, error) {
 			_, bounded := ctx.Deadline()
 			assert.True(t, bounded)
-			assert.Equal(t, Proposal{"v1", "services", []byte(`{"a":1}`)}, p)
+			assert.Equal(t, pipeline.Proposal{APIVersion: "v1", Resource: "services", Object: []byte(`{"a":1}`)}, p)
 			return []string{"two\nlines"}, tt.err
 		}))
 		resp := ask(t, h, "UPDATE")
@@ -73,16 +76,16 @@ func TestVerdicts(t *testing.T) {
 
 func TestAReviewPassesToTheSuccessor(t *testing.T) {
 	h := New(events.NewBus(), time.Minute)
-	h.Install(admitFunc(func(context.Context, Proposal) ([]string, error) {
-		h.Install(admitFunc(func(context.Context, Proposal) ([]string, error) { return nil, nil }))
-		return nil, fmt.Errorf("%w: stopped", ErrNoVerdict)
+	h.Install(admitFunc(func(context.Context, pipeline.Proposal) ([]string, error) {
+		h.Install(admitFunc(func(context.Context, pipeline.Proposal) ([]string, error) { return nil, nil }))
+		return nil, fmt.Errorf("%w: stopped", pipeline.ErrNoVerdict)
 	}))
 	assert.True(t, ask(t, h, "CREATE").Allowed)
 }
 
 func TestFailsClosed(t *testing.T) {
 	h := New(events.NewBus(), time.Minute)
-	allow := admitFunc(func(context.Context, Proposal) ([]string, error) { return nil, nil })
+	allow := admitFunc(func(context.Context, pipeline.Proposal) ([]string, error) { return nil, nil })
 	assert.Equal(t, 503, ask(t, h, "CREATE").Status.Code)
 	assert.True(t, ask(t, h, "DELETE").Allowed)
 

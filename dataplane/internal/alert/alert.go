@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/clip"
 )
 
 const (
@@ -86,8 +87,5 @@ func Redact(message string, b bundle.Bundle) string {
 	for _, secret := range secrets {
 		message = strings.ReplaceAll(message, secret, "<hidden>")
 	}
-	if len(message) > maxMessage {
-		message = message[:maxMessage] + "…"
-	}
-	return strings.ToValidUTF8(message, "?")
+	return clip.To(message, maxMessage)
 }

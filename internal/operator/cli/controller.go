@@ -18,6 +18,7 @@ import (
 	"github.com/platen-ingress/platen/internal/command"
 	"github.com/platen-ingress/platen/internal/httpserve"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/loglevel"
 	"github.com/platen-ingress/platen/internal/operator"
 	"github.com/platen-ingress/platen/internal/version"
 )
@@ -55,9 +56,9 @@ func newControllerCommand() *cobra.Command {
 	trusted, newCharts := addTrustFlag(cmd), addChartFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		var level slog.Level
-		if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
-			return command.Usagef("--log-level must be debug, info, warn or error")
+		level, err := loglevel.Parse(f.logLevel)
+		if err != nil {
+			return command.Usagef("--log-level: %w", err)
 		}
 		if f.operator.Workers < 1 {
 			return command.Usagef("--workers must be at least 1")
