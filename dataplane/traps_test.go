@@ -375,6 +375,17 @@ func TestCertificateTraps(t *testing.T) {
 			assert.Equal(t, "after the CA", served)
 		})
 
+		p.step("a long CA file, which the worker sorts, is no drift", func(t *testing.T, p *pod) {
+			var authorities strings.Builder
+			for i := range 60 {
+				cert, _ := haproxytest.Certificate(t, fmt.Sprint("authority ", 99-i))
+				authorities.WriteString(cert)
+			}
+			p.extra[0].Content = bundle.NewText(authorities.String())
+			p.apply(dataplane.ModeReload)
+			p.assertNoDrift()
+		})
+
 		p.step("somebody else's transaction does not take our certificate", func(t *testing.T, p *pod) {
 			cert, key := haproxytest.Certificate(t, "foreign")
 			require.Contains(t, p.Command("set ssl cert certs/default.pem <<\n"+cert+key), "Transaction created")

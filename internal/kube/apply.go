@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -45,7 +46,11 @@ func (c *Client) Apply(ctx context.Context, ref Ref, object []byte, opts ApplyOp
 	if opts.Strict {
 		req.Param("fieldValidation", metav1.FieldValidationStrict)
 	}
-	return do(ctx, req)
+	stored, err := do(ctx, req)
+	if apierrors.IsNotFound(err) { // its CRD may have been replaced, by one with another scope or plural
+		c.forget(ref.APIVersion)
+	}
+	return stored, err
 }
 
 // A Stub is the envelope of an object that is to be applied.

@@ -74,9 +74,15 @@ func (c *Client) Discover(ctx context.Context, apiVersion string) ([]Resource, e
 	return served, nil
 }
 
-// ResourceFor maps a kind to its resource. Answers are remembered; a kind that
-// is not known yet is asked for again, so a new CRD is found. The error wraps
-// ErrNotServed if there is no such kind.
+func (c *Client) forget(apiVersion string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.served, apiVersion)
+}
+
+// ResourceFor maps a kind to its resource. Answers are remembered until an apply
+// gets a 404; a kind that is not known yet is asked for again, so a new CRD is
+// found. The error wraps ErrNotServed if there is no such kind.
 func (c *Client) ResourceFor(ctx context.Context, apiVersion, kind string) (Resource, error) {
 	isKind := func(r Resource) bool { return r.Kind == kind }
 	c.mu.Lock()

@@ -91,6 +91,25 @@ func TestDiscoveryTellsAbsenceFromFailure(t *testing.T) {
 	assert.True(t, apierrors.IsUnauthorized(err), "%v", err)
 }
 
+func TestAKindThatIsDefinedAnewIsDiscoveredAgain(t *testing.T) {
+	c := newClient(t)
+	for _, plural := range []string{"indexes", "indices"} {
+		crd := kube.CRDs.Ref("", plural+".anew.test")
+		_, err := c.Create(t.Context(), kube.CRDs, "", fmt.Appendf(nil, `{"metadata":{"name":%q},"spec":{"group":"anew.test","scope":"Cluster",
+			"names":{"plural":%q,"kind":"Index"},"versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}}`,
+			crd.Name, plural))
+		require.NoError(t, err)
+		require.Eventually(t, func() bool {
+			r, err := c.ResourceFor(t.Context(), "anew.test/v1", "Index")
+			if err == nil {
+				_, err = c.ApplyObject(t.Context(), r.Ref("", "i"), r.Ref("", "i").Stub(), kube.ApplyOptions{FieldManager: "test", DryRun: true})
+			}
+			return err == nil && r.Plural == plural
+		}, patience, poll)
+		require.NoError(t, c.Delete(t.Context(), crd, ""))
+	}
+}
+
 func TestListPagesAndNamesTheKind(t *testing.T) {
 	c := newClient(t)
 	const count = 520 // more than a page

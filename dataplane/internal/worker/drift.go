@@ -201,24 +201,28 @@ func (w *Worker) sameCrtList(ctx context.Context, f bundle.File) (bool, error) {
 	return true, nil
 }
 
-// samePEM compares the first certificate of a file.
+// samePEM compares one certificate of a file. The whole of a CA file would be a
+// long reply with blank lines, and the worker keeps it in an order of its own.
 func (w *Worker) samePEM(ctx context.Context, f bundle.File) (bool, error) {
-	list, first := certListing, ""
+	list, index, wanted := certListing, "", slices.Collect(plan.Certificates(f.Content))
+	if len(wanted) == 0 {
+		return true, nil
+	}
 	if f.Kind == bundle.CAFile {
-		list, first = caListing, ":1"
+		list, index = caListing, ":1"
+	} else {
+		wanted = wanted[:1]
 	}
 	names, err := w.names(ctx, list, f.Path)
 	if err != nil {
 		return false, err
 	}
-	for der := range plan.Certificates(f.Content) {
-		for _, name := range names {
-			reply, err := w.master.Ask(ctx, string(list), name+first)
-			if err != nil || !strings.Contains(reply, fmt.Sprintf("%X", sha1.Sum(der))) {
-				return false, err
-			}
+	for _, name := range names {
+		reply, err := w.master.Ask(ctx, string(list), name+index)
+		shown := func(der []byte) bool { return strings.Contains(reply, fmt.Sprintf("%X", sha1.Sum(der))) }
+		if err != nil || !slices.ContainsFunc(wanted, shown) {
+			return false, err
 		}
-		break
 	}
 	return true, nil
 }
