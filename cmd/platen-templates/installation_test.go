@@ -90,7 +90,7 @@ func (b *transcript) String() string {
 type gateway struct {
 	kubeconfig string
 	writes     transcript // a line for each, with its method and path
-	statuses   transcript // every status that was sent
+	statuses   transcript // every status and Event that was sent
 }
 
 // newGateway calls afterWrite when the server has accepted a write, before the operator hears of it.
@@ -116,7 +116,7 @@ func (in *installation) newGateway(t *testing.T, afterWrite func(path string)) *
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); strings.HasSuffix(r.URL.Path, "/status") {
+		if r.Body = io.NopCloser(bytes.NewReader(body)); strings.HasSuffix(r.URL.Path, "/status") || strings.Contains(r.URL.Path, "/events") {
 			g.statuses.Write(body)
 		}
 		proxy.ServeHTTP(w, r)

@@ -14,7 +14,8 @@ import (
 const (
 	trustedNamespace = "platform"
 	// canary is the value of Secrets, which no status and no log line may hold.
-	canary = "hunter2-canary"
+	canary      = "hunter2-canary"
+	shortCanary = "zq-7"
 )
 
 const chartValues = `
@@ -32,10 +33,10 @@ rbac:
 func TestOperator(t *testing.T) {
 	in := install(t, chartValues)
 	g := in.newGateway(t, func(string) {})
-	p := in.startPod(t, g, "--plain-http")
+	p := in.startPod(t, g, "--plain-http", "--log-level", "debug")
 	t.Cleanup(func() {
 		assert.NotEmpty(t, g.statuses.String())
-		leak := regexp.MustCompile("(?i)(" + canary + "|" + base64.RawStdEncoding.EncodeToString([]byte(canary)) + ").{0,200}")
+		leak := regexp.MustCompile("(?i)(" + canary + "|" + shortCanary + "|" + base64.RawStdEncoding.EncodeToString([]byte(canary)) + ").{0,200}")
 		assert.Empty(t, leak.FindString(g.statuses.String()+p.log.String()))
 	})
 	for name, scenario := range map[string]func(*space){

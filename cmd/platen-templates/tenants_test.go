@@ -182,7 +182,7 @@ func trustedTemplates(s *space) {
 	assert.Empty(s.t, made.objects())
 }
 
-// TestOperator looks for the canary in every status and log line.
+// TestOperator looks for the canary in every status, Event and log line.
 func secretsStaySecret(s *space) {
 	s.apply(secret("source", canary))
 	const exposed = "parameters: [{name: p, exposeInStatus: true}], "
@@ -199,6 +199,11 @@ func secretsStaySecret(s *space) {
 		s.instance(name, source)
 		s.fails(name, c.condition, c.reason, "")
 	}
+	s.apply(secret("short", shortCanary))
+	s.template("short", exposed, configMap(`"of-{{ .parameters.p }}", labels: {l: "{{ .parameters.p }}!"}`, "x"))
+	s.instance("short", fromP("secretKeyRef: {name: short, key: v}"))
+	s.fails("short", "Applied", api.ApplyFailed, "")
+
 	s.template("typed", "parameters: [{name: p, type: number}]", "#")
 	s.instance("typed", source)
 	s.fails("typed", "ParametersValid", api.InvalidParameter, "not a number")

@@ -40,6 +40,7 @@ func TestRelease(t *testing.T) {
 		run  func(cluster)
 	}{
 		{"tools", tools},
+		{"outsiders", outsiders},
 		{"admission", admission},
 		{"backends replaced", backendsReplaced},
 		{"library edited in place", libraryEdited},
