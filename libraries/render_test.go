@@ -160,6 +160,7 @@ func TestExtensionPoints(t *testing.T) {
 		"backend-directives-900-mine": `{% if ingress.Metadata.Annotations["example.test/tag"] != "" %}
 {% serverOpts["flags"] = append(serverOpts["flags"], "maxconn 7") %}
 http-request set-header X-Tag {{ quote_format(join_key(" ", ns, name, svcName, port, path.Path)) }}
+http-request set-header X-Service {{ quote_format(path.Backend.Service.Name) }}
 {% end %}`,
 		"frontend-filters-450-mine":       "http-request set-header X-Seen %[var(txn.host_match)]%[var(txn.path)],%[var(txn.backend_name)]",
 		"log-fields-500-mine":             `"mine":"%[str(yes)]"`,
@@ -181,13 +182,16 @@ http-request set-header X-Tag {{ quote_format(join_key(" ", ns, name, svcName, p
 	noTemplateError(t, err)
 	p := newProxy(t, haproxytest.Oldest(t), nil)
 	p.session = renderer.NewSession()
-	p.apply(t, serviceObject("n", "a"), sliceObject("n", "a", "a", serve(t, echo("a")), nil),
+	catchAll := ingressObject("n", "rest", 0, notes{"example.test/tag": "1"}, object{"host": "rest.test"})
+	spec(catchAll)["defaultBackend"] = backend("a")
+	p.apply(t, serviceObject("n", "a"), sliceObject("n", "a", "a", serve(t, echo("a")), nil), catchAll,
 		serviceObject("n", "b"), sliceObject("n", "b", "b", serve(t, echo("b")), nil), simpleIngress("mapped", 0, nil, "b"),
 		simpleIngress("plain", 0, nil, "a"), simpleIngress("tagged", 0, notes{"example.test/tag": "1"}, "a"))
 
 	p.get(t, "tagged.test", "/").reaches("a").carrying("X-Tag", "n tagged a 80 /")
 	p.get(t, "plain.test", "/x").reaches("a").carrying("X-Tag", "").carrying("X-Seen", "plain.test/x,n_a_80")
-	assert.Len(t, submatches("(maxconn 7)", p.out.Config.String()), 1)
+	p.get(t, "rest.test", "/").reaches("a").carrying("X-Service", "a")
+	assert.Len(t, submatches("(maxconn 7)", p.out.Config.String()), 2)
 	p.get(t, "mapped.test", "/x?q").post(10).reaches("b").at("/moved?q").
 		carrying("Host", "inner.test").carrying("X-Forwarded-Prefix", "/a b").carrying("Connection", "close")
 	assert.Equal(t, 413, p.get(t, "mapped.test", "/").announcing(11))

@@ -123,7 +123,9 @@ func (p *Parser) Finish() *Error {
 // Path parses "$.a[0]['b']". The "$" is optional, and then so is the first dot.
 func (p *Parser) Path() []Step {
 	var steps []Step
-	p.SkipSpace()
+	if p.SkipSpace(); p.Peek("{") { // it would pass for a key, and select nothing
+		p.Fail("write the path without braces")
+	}
 	if !p.Accept("$") && !p.Peek(".[") {
 		steps = append(steps, p.dotted())
 	}

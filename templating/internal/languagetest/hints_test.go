@@ -17,6 +17,10 @@ func TestCommonSlipsGetAHint(t *testing.T) {
 			fails(`{{ seq(2) | len }}`, "write len(x)"), fails(`{% var s []string = []any{} %}`, "toStringSlice"),
 			fails(`{% if true && seq(1) %}{% end %}`, `"and" and "or"`),
 		},
+		"kubectl's braces": {
+			fails(`{{ jsonpathGet(extraContext, "{.limits.conn}") }}`, "without braces"),
+			fails(`{{ len(seq(2) | sort_by([]string{"{.a}"})) }}`, "without braces"),
+		},
 		"names": {
 			fails(`{{ haproxyVersion }}`, "extraContext.haproxyVersion"), fails(`{% warn("a") %}`, "recordEvent"),
 			fails(`{% var route = 1 %}{{ render "peek" }}`, "add inherit_context").with("peek", `{{ route }}`),
