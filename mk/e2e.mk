@@ -1,8 +1,12 @@
-.PHONY: e2e conformance rig bench chart screenshots
+.PHONY: e2e faults conformance rig bench chart screenshots
 
 e2e: ## Run the chart's tests and the scenarios on the rig; RUN=pattern picks some
 	@scripts/get.sh haproxy-versions kubernetes
 	cd e2e && go test -count=1 -timeout 20m -v -run '$(RUN)' ./chart ./scenarios
+
+faults: ## Do harm to a release on the rig; DURATION=30m runs long, SEED=n repeats a run, HAPROXY=3.2 picks a series
+	@scripts/get.sh haproxy-versions kubernetes
+	cd e2e/faults && go test -timeout 0 -v -run TestFaults -seed $(or $(SEED),0) -duration $(or $(DURATION),0) -haproxy $(or $(HAPROXY),3.4)
 
 screenshots: ## Drive the playground in Chromium, and save what it sees in bin/screenshots/
 	@scripts/get.sh haproxy chromium

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -142,4 +143,18 @@ func (r *Release) WriteLogs(w io.Writer, lines int) {
 			fmt.Fprintf(w, "--- %s/%s\n%s", p.Name, container, p.LogTail(container, lines))
 		}
 	}
+}
+
+var crash = regexp.MustCompile(`(?ms)^(panic: |fatal error: |WARNING: DATA RACE).{0,1000}.{0,1000}.{0,1000}`)
+
+// Crashes returns the first panic or data race in the log of each container that the release has had.
+func (r *Release) Crashes() (reports []string) {
+	for _, p := range r.AllPods(Namespace, nil) {
+		for _, container := range p.Containers() {
+			if report := crash.FindString(p.Log(container)); report != "" {
+				reports = append(reports, p.Name+"/"+container+": "+report)
+			}
+		}
+	}
+	return reports
 }

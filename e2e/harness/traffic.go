@@ -1,64 +1,36 @@
 package harness
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"sync"
 	"time"
-
-	"github.com/platen-ingress/platen/e2e/rig"
 )
 
-// A Client sends requests to rig.Echo through a proxy.
-type Client struct{ http http.Client }
-
-// NewClient returns a client that accepts any certificate. With keepAlive it
-// keeps its connections, and speaks HTTP/2 over TLS.
-func NewClient(keepAlive bool) *Client {
-	return &Client{http.Client{
-		Timeout:       30 * time.Second,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			DisableKeepAlives: !keepAlive,
-			ForceAttemptHTTP2: keepAlive,
-			TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
-		},
-	}}
-}
-
-// Close ends the client's idle connections, on which a stopping HAProxy would wait.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
-
-// Ask requests a URL under the given Host header. Any status but 200 is an error.
-// It uses POST, which neither Go nor HAProxy repeats after a failure.
-func (c *Client) Ask(ctx context.Context, url, host string) (reply rig.Reply, err error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
-	if err != nil {
-		return reply, err
-	}
-	req.Host = host
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return reply, err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return reply, err
-	}
-	if resp.StatusCode != http.StatusOK {
-		return reply, fmt.Errorf("%s for %s: %s", url, host, resp.Status)
-	}
-	return reply, json.Unmarshal(body, &reply)
-}
-
-// Traffic is a steady, light load on one address: plain and TLS, on kept and on
+// A Flow is a steady, light load on one proxy: plain and TLS, on kept and on
 // new connections, with one slow request always in flight.
+type Flow struct {
+	// Address and TLSAddress are each host:port. An empty TLSAddress leaves TLS out.
+	Address, TLSAddress string
+	// Host gives each request's Host header.
+	Host func() string
+	// Gap is the time between requests on the busiest connection; the default is 10 ms.
+	Gap time.Duration
+	// Excuse, if set, reports whether a request had reason to fail.
+	Excuse func(Failure) bool
+}
+
+// A Failure is a request that was not answered with 200.
+type Failure struct {
+	Sent time.Time
+	// From and To are the ends of its connection, each host:port.
+	From, To string
+}
+
+// Traffic is a Flow that has been started.
 type Traffic struct {
+	flow    Flow
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 
@@ -68,50 +40,64 @@ type Traffic struct {
 
 // A Tally counts the requests of a Traffic.
 type Tally struct {
+	// Failed leaves out the requests that were excused.
 	Requests, Failed int
 	// Faults describes the first few failures.
 	Faults []string
 }
 
-// StartTraffic sends requests to the plain and TLS ports, each host:port, until
-// Stop. It calls host for each request's Host header. An empty tlsAddress leaves TLS out.
-func StartTraffic(ctx context.Context, address, tlsAddress string, host func() string) *Traffic {
-	t := &Traffic{}
+// Start sends requests until Stop.
+func (f Flow) Start(ctx context.Context) *Traffic {
+	t := &Traffic{flow: f}
 	sending, stop := context.WithCancel(ctx)
 	t.stop = stop
-	send := func(url string, keepAlive bool, every time.Duration) {
+	send := func(scheme, address, path string, keepAlive bool, every time.Duration) {
 		t.workers.Go(func() {
 			client := NewClient(keepAlive)
 			defer client.Close()
 			tick := time.NewTicker(every)
 			defer tick.Stop()
 			for sending.Err() == nil {
-				_, err := client.Ask(ctx, url, host())
-				t.count(err)
-				<-tick.C
+				sent := time.Now()
+				_, err := client.Ask(ctx, scheme+"://"+address+path, f.Host())
+				t.count(err, Failure{Sent: sent, From: client.from.Load().String(), To: address})
+				select {
+				case <-tick.C:
+				case <-sending.Done():
+				}
 			}
 		})
 	}
-	send("http://"+address+"/kept", true, 10*time.Millisecond)
-	send("http://"+address+"/new", false, 20*time.Millisecond)
-	send("http://"+address+"/slow?delay=500ms", true, time.Millisecond)
-	if tlsAddress != "" {
-		send("https://"+tlsAddress+"/kept", true, 20*time.Millisecond)
-		send("https://"+tlsAddress+"/new", false, 100*time.Millisecond)
+	gap := cmp.Or(f.Gap, 10*time.Millisecond)
+	send("http", f.Address, "/kept", true, gap)
+	send("http", f.Address, "/new", false, 2*gap)
+	send("http", f.Address, "/slow?delay=500ms", true, gap)
+	if f.TLSAddress != "" {
+		send("https", f.TLSAddress, "/kept", true, 2*gap)
+		send("https", f.TLSAddress, "/new", false, 10*gap)
 	}
 	return t
 }
 
-func (t *Traffic) count(err error) {
+func (t *Traffic) count(err error, request Failure) {
+	failed := err != nil && (t.flow.Excuse == nil || !t.flow.Excuse(request))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.tally.Requests++
-	if err == nil {
+	if !failed {
 		return
 	}
 	if t.tally.Failed++; len(t.tally.Faults) < 10 {
-		t.tally.Faults = append(t.tally.Faults, time.Now().Format("15:04:05.000 ")+err.Error())
+		t.tally.Faults = append(t.tally.Faults, fmt.Sprintf("%s, after %s: %v",
+			time.Now().Format("15:04:05.000"), time.Since(request.Sent).Round(time.Millisecond), err))
 	}
+}
+
+// Tally returns the count so far.
+func (t *Traffic) Tally() Tally {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.tally
 }
 
 // Stop lets the requests in flight finish, and returns the count.

@@ -26,6 +26,8 @@ type forwarder struct {
 	api              *Client
 	services, slices cache.SharedIndexInformer
 	running          sync.WaitGroup
+	// chosen holds the endpoint of the newest connection between each pair of addresses.
+	chosen sync.Map
 
 	// Only the handler of Service events uses these.
 	listeners map[string]map[frontend]net.Listener // by namespace/name
@@ -152,12 +154,25 @@ func (f *forwarder) accept(ctx context.Context, listener net.Listener, service, 
 			return
 		}
 		client, endpoints := conn.(*net.TCPConn), f.endpoints(service, portName)
+		ends := [2]string{conn.RemoteAddr().String(), conn.LocalAddr().String()}
 		if len(endpoints) == 0 {
+			f.chosen.Delete(ends)
 			reset(client)
 			continue
 		}
-		f.running.Go(func() { forward(ctx, client, endpoints[turn%len(endpoints)]) })
+		endpoint := endpoints[turn%len(endpoints)]
+		f.chosen.Store(ends, endpoint)
+		f.running.Go(func() { forward(ctx, client, endpoint) })
 	}
+}
+
+// Destination returns where a connection really led: to an endpoint if it was
+// made to a Service, and otherwise to itself. All three are host:port.
+func (r *Rig) Destination(from, to string) string {
+	if endpoint, ok := r.forwarder.chosen.Load([2]string{from, to}); ok {
+		return endpoint.(string)
+	}
+	return to
 }
 
 // endpoints returns the ready endpoints or, if there are none, the terminating ones that still serve.

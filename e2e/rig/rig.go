@@ -28,9 +28,10 @@ type Rig struct {
 	// API is an administrator's client.
 	API *Client
 
-	kubelet *kubelet
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	kubelet   *kubelet
+	forwarder *forwarder
+	stop      context.CancelFunc
+	running   sync.WaitGroup
 }
 
 // StartControlPlane starts a cluster with no node: no pod runs, no Service is
@@ -59,7 +60,8 @@ func Start(ctx context.Context, images Images) (*Rig, error) {
 		return nil, fmt.Errorf("starting the kubelet: %w", err)
 	}
 	r.running.Go(func() { r.kubelet.run(life) })
-	r.running.Go(func() { newForwarder(r.API).run(life) })
+	r.forwarder = newForwarder(r.API)
+	r.running.Go(func() { r.forwarder.run(life) })
 	return r, nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,12 +62,7 @@ func TestRelease(t *testing.T) {
 	for _, p := range c.Ever(harness.HAProxy) {
 		assert.Zero(t, p.Restarts(), "restarts in %s", p.Name)
 	}
-	crash := regexp.MustCompile(`(?ms)^(panic: |fatal error: |WARNING: DATA RACE).{0,1000}.{0,1000}.{0,1000}`)
-	for _, p := range c.AllPods(harness.Namespace, nil) {
-		for _, container := range p.Containers() {
-			assert.Empty(t, crash.FindString(p.Log(container)), "%s/%s", p.Name, container)
-		}
-	}
+	assert.Empty(t, c.Crashes())
 }
 
 // A cluster is the release, as one test sees it.
@@ -129,7 +123,7 @@ var probeCount int
 
 // underTraffic runs a scenario, and then shows that changes still reach every pod.
 func (c cluster) underTraffic(scenario func(cluster)) {
-	traffic := harness.StartTraffic(c.Context(), c.address+":80", c.address+":443", func() string { return steadyHost })
+	traffic := harness.Flow{Address: c.address + ":80", TLSAddress: c.address + ":443", Host: func() string { return steadyHost }}.Start(c.Context())
 	defer func() {
 		tally := traffic.Stop()
 		c.Logf("%d requests, %d failed", tally.Requests, tally.Failed)

@@ -29,7 +29,7 @@ func (b *bench) churn(ctx context.Context, in *instance, w *workload) (*churnRes
 	result := &churnResult{}
 	first := in.processes()
 	procs, cpuBefore, began := first, first.cpu(), time.Now()
-	traffic := harness.StartTraffic(ctx, in.address, "", func() string { return hostOf(routeName(rand.IntN(w.routes))) })
+	traffic := harness.Flow{Address: in.address, Host: func() string { return hostOf(routeName(rand.IntN(w.routes))) }}.Start(ctx)
 
 	writers, writing := errgroup.WithContext(ctx)
 	writers.SetLimit(32)

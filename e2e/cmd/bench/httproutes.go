@@ -175,7 +175,7 @@ func (g *gatewayRun) measure(ctx context.Context) error {
 	}
 
 	edited := routeName(g.HTTPRoutes / 2)
-	traffic := harness.StartTraffic(ctx, g.in.address, "", func() string { return hostOf(edited) })
+	traffic := harness.Flow{Address: g.in.address, Host: func() string { return hostOf(edited) }}.Start(ctx)
 	defer func() { g.result.Traffic = traffic.Stop() }()
 	for i := range routeEdits {
 		service := []string{"green", "blue"}[i%2]

@@ -1,0 +1,74 @@
+package harness
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/platen-ingress/platen/e2e/rig"
+)
+
+// A Client sends requests to rig.Echo through a proxy.
+type Client struct {
+	http http.Client
+	// from is the local address of the newest connection, or nil if that was not made.
+	from atomic.Pointer[net.TCPAddr]
+}
+
+// NewClient returns a client that accepts any certificate. With keepAlive it
+// keeps its connections, and speaks HTTP/2 over TLS.
+func NewClient(keepAlive bool) *Client {
+	c := new(Client)
+	c.http = http.Client{
+		Timeout:       30 * time.Second,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			DisableKeepAlives: !keepAlive,
+			ForceAttemptHTTP2: keepAlive,
+			TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
+			DialContext:       c.dial,
+		},
+	}
+	return c
+}
+
+func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	c.from.Store(nil)
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err == nil {
+		c.from.Store(conn.LocalAddr().(*net.TCPAddr))
+	}
+	return conn, err
+}
+
+// Close ends the client's idle connections, on which a stopping HAProxy would wait.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Ask requests a URL under the given Host header. Any status but 200 is an error.
+// It uses POST, which neither Go nor HAProxy repeats after a failure.
+func (c *Client) Ask(ctx context.Context, url, host string) (reply rig.Reply, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
+	if err != nil {
+		return reply, err
+	}
+	req.Host = host
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return reply, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return reply, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		return reply, fmt.Errorf("%s for %s: %s", url, host, resp.Status)
+	}
+	return reply, json.Unmarshal(body, &reply)
+}
