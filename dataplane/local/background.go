@@ -26,7 +26,7 @@ const (
 func (p *Pod) watch(ctx context.Context) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
-	var retryAt time.Time
+	var retryAt, repairAt time.Time
 	backoff := watchInterval
 	for {
 		select {
@@ -37,7 +37,14 @@ func (p *Pod) watch(ctx context.Context) {
 		if p.lock(ctx) != nil {
 			return
 		}
-		switch p.identify(ctx); {
+		switch answers := p.identify(ctx); {
+		case !answers && !p.restarted && time.Now().After(repairAt):
+			// Its files may be what keeps it from starting.
+			started := time.Now()
+			p.disk.Lock()
+			_ = p.repair() // the next apply reports it
+			p.disk.Unlock()
+			repairAt = time.Now().Add(flushRest * time.Since(started))
 		case !p.restarted || p.machine.Running == nil:
 			backoff = watchInterval
 		case time.Now().After(retryAt):

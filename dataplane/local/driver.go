@@ -12,6 +12,7 @@ import (
 	"github.com/platen-ingress/platen/dataplane/internal/converge"
 	"github.com/platen-ingress/platen/dataplane/internal/plan"
 	"github.com/platen-ingress/platen/dataplane/internal/socket"
+	"github.com/platen-ingress/platen/dataplane/internal/store"
 	"github.com/platen-ingress/platen/dataplane/internal/worker"
 )
 
@@ -67,13 +68,9 @@ func (d *driver) Reload(ctx context.Context, b bundle.Bundle, timeout time.Durat
 	defer cancel()
 	d.disk.Lock()
 	defer d.disk.Unlock()
-	// Until the commit, neither the old files nor the new are known to be the worker's.
-	if err := d.store.SetAhead(true); err != nil {
-		return fmt.Errorf("writing the files: %w", err)
-	}
-	change, err := d.store.Begin(b)
+	change, err := d.place(b)
 	if err != nil {
-		return fmt.Errorf("writing the files: %w", err)
+		return fmt.Errorf("%w: writing the files: %w", converge.ErrNotReloaded, err)
 	}
 
 	loaded, err := d.load(ctx)
@@ -100,6 +97,19 @@ func (d *driver) Reload(ctx context.Context, b bundle.Bundle, timeout time.Durat
 	}
 	d.worker, d.restarted = worker.New(d.master, d.options.Dir, loaded, d.options.Retired), false
 	return d.store.SetAhead(false)
+}
+
+// place puts a bundle in the folder. Only what differs from the last one is
+// written, so the rest must first be what it is taken for.
+func (d *driver) place(b bundle.Bundle) (*store.Change, error) {
+	if err := (*Pod)(d).repair(); err != nil {
+		return nil, err
+	}
+	// Until the commit, neither the old files nor the new are known to be the worker's.
+	if err := d.store.SetAhead(true); err != nil {
+		return nil, err
+	}
+	return d.store.Begin(b)
 }
 
 func (d *driver) load(ctx context.Context) (loaded socket.Worker, err error) {

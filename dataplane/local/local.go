@@ -25,7 +25,6 @@ import (
 	"github.com/platen-ingress/platen/capabilities"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/dataplane/internal/converge"
-	"github.com/platen-ingress/platen/dataplane/internal/plan"
 	"github.com/platen-ingress/platen/dataplane/internal/socket"
 	"github.com/platen-ingress/platen/dataplane/internal/store"
 	"github.com/platen-ingress/platen/dataplane/internal/worker"
@@ -189,14 +188,17 @@ func (p *Pod) Apply(ctx context.Context, request dataplane.Request) (dataplane.R
 		return result, err
 	} else if changed {
 		if err := p.store.SetEpoch(request.Epoch); err != nil {
-			return result, fmt.Errorf("saving the epoch: %w", err)
+			p.options.Logger.Warn("Cannot save the leader's epoch", "error", err)
 		}
 	}
 	if p.worker == nil || request.Verify || p.process.exited() {
 		p.identify(ctx)
 	}
+	// Files that cannot be repaired are no reason to keep a change from the worker.
+	var unrepaired error
 	if request.Verify {
-		if err := p.verify(ctx, &result); err != nil {
+		unrepaired = p.verifyFiles(&result)
+		if err := p.verifyWorker(ctx, &result); err != nil {
 			return result, fmt.Errorf("checking for drift: %w", err)
 		}
 	}
@@ -204,69 +206,13 @@ func (p *Pod) Apply(ctx context.Context, request dataplane.Request) (dataplane.R
 	if err == nil && result.Mode != dataplane.ModeScheduled && p.checked(request.Deployment) {
 		p.checkedUpTo = p.changes
 	}
-	return result, err
+	return result, cmp.Or(err, unrepaired)
 }
 
 // checked reports whether a binary like the worker's has accepted d.
 func (p *Pod) checked(d dataplane.Deployment) bool {
 	return !d.CheckedBy.IsZero() && (p.worker == nil && p.options.Supervise ||
 		p.worker != nil && d.CheckedBy.Series() == p.worker.Version.Series())
-}
-
-// identify finds out which worker runs. One that we did not start is in doubt,
-// unless a predecessor's files say that they describe it.
-func (p *Pod) identify(ctx context.Context) {
-	if p.options.Supervise && p.process == nil {
-		return
-	}
-	found, err := p.master.Worker(ctx)
-	switch {
-	case p.process.exited():
-		p.machine.Doubt, p.restarted = "HAProxy ended", true
-		return
-	case err != nil || p.worker != nil && p.worker.ID == found.ID:
-		return
-	}
-	p.worker = worker.New(p.master, p.options.Dir, found, p.options.Retired)
-	if p.machine.Running != nil {
-		p.machine.Doubt, p.restarted = "HAProxy was restarted or reloaded by somebody else", true
-		return
-	}
-	p.disk.Lock()
-	defer p.disk.Unlock()
-	if p.store.Describes(found.ID) {
-		p.machine.Running = plan.NewState(p.store.Bundle())
-		// This also finds the servers that a predecessor left to be deleted.
-		if _, reload, err := p.worker.Verify(ctx, p.machine.Running); err != nil || reload {
-			p.machine.Doubt = "the worker differs from its files"
-		}
-	}
-}
-
-// verify repairs the files and the worker's maps. For anything else it leaves
-// a doubt, which the apply that follows clears with a reload.
-func (p *Pod) verify(ctx context.Context, result *dataplane.Result) error {
-	p.disk.Lock()
-	repaired, err := p.store.Repair()
-	p.disk.Unlock()
-	for _, path := range repaired {
-		result.Drift = append(result.Drift, dataplane.Drift{Kind: "file", Name: path})
-	}
-	if err != nil || p.machine.Running == nil || p.machine.Doubt != "" {
-		return err
-	}
-	drift, reload, err := p.worker.Verify(ctx, p.machine.Running)
-	result.Drift = append(result.Drift, drift...)
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case err != nil:
-		// Failing here would keep new files from an HAProxy that needs them to start.
-		p.machine.Doubt = "the worker cannot be inspected: " + err.Error()
-	case reload:
-		p.machine.Doubt = fmt.Sprintf("drift: %s %s differs in the worker", drift[0].Kind, drift[0].Name)
-	}
-	return nil
 }
 
 // Bundle returns what the Pod last applied or, before that, what its files

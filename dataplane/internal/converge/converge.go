@@ -20,7 +20,7 @@ const (
 	// Each failed reload can cost connections.
 	refusalMemory = time.Minute
 	// fenceLapse is how long a leader's epoch outlives its last word. Epochs
-	// start again if the Lease is deleted, which must not lock every leader out.
+	// go back if etcd is restored, which must not lock every leader out.
 	fenceLapse = 2 * time.Minute
 )
 
@@ -33,9 +33,13 @@ type Driver interface {
 	// Check makes sure that a reload with the deployment will succeed.
 	Check(ctx context.Context, d dataplane.Deployment) error
 	// Reload loads a checked bundle. If HAProxy refuses it, the files are as
-	// they were and the error is a ValidationError. A timeout of 0 is none.
+	// they were and the error is a ValidationError. If HAProxy was never asked,
+	// the error wraps ErrNotReloaded. A timeout of 0 is none.
 	Reload(ctx context.Context, b bundle.Bundle, timeout time.Duration) error
 }
+
+// ErrNotReloaded marks a reload that failed before it touched the worker.
+var ErrNotReloaded = errors.New("no reload was tried")
 
 // An OpError is the failure of a runtime operation.
 type OpError struct {
@@ -133,9 +137,7 @@ func (m *Machine) apply(ctx context.Context, request dataplane.Request, result *
 
 	// Half a change must not stay, so its reload does not wait.
 	if wait := request.ReloadInterval - time.Since(m.lastReload); wait > 0 && !halfDone && m.Running != nil {
-		if servers := m.Running.PlanServers(request.Bundle, m.Driver.Target()); len(servers.Ops) > 0 {
-			_ = m.run(ctx, servers, result) // the coming reload mends any failure
-		}
+		m.moveServers(ctx, request.Bundle, result)
 		result.Mode, result.RetryAfter = dataplane.ModeScheduled, wait
 		return nil
 	}
@@ -148,10 +150,20 @@ func (m *Machine) apply(ctx context.Context, request dataplane.Request, result *
 		}
 		m.wary, result.RolledBack = true, true
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		result.Mode = dataplane.ModeReload
+	case errors.Is(err, ErrNotReloaded) && !halfDone && m.Running != nil:
+		m.moveServers(ctx, request.Bundle, result)
 	}
 	return err
+}
+
+// moveServers keeps a worker that waits for its reload off endpoints that are gone.
+func (m *Machine) moveServers(ctx context.Context, b bundle.Bundle, result *dataplane.Result) {
+	if servers := m.Running.PlanServers(b, m.Driver.Target()); len(servers.Ops) > 0 {
+		_ = m.run(ctx, servers, result) // the coming reload mends any failure
+	}
 }
 
 // admit refuses what is known to be unfit, without reading unchanged files.
@@ -213,6 +225,9 @@ func (m *Machine) check(ctx context.Context, d dataplane.Deployment) error {
 // Reload checks a deployment and loads it, whatever the pace.
 func (m *Machine) Reload(ctx context.Context, d dataplane.Deployment, result *dataplane.Result) error {
 	if err := m.check(ctx, d); err != nil {
+		if _, refused := errors.AsType[*dataplane.ValidationError](err); !refused {
+			err = fmt.Errorf("%w: %w", ErrNotReloaded, err)
+		}
 		return err
 	}
 	err := m.Driver.Reload(ctx, d.Bundle, m.reloadTimeout)
@@ -222,6 +237,7 @@ func (m *Machine) Reload(ctx context.Context, d dataplane.Deployment, result *da
 		m.Running, m.Doubt, m.lastReload = plan.NewState(d.Bundle), "", time.Now()
 		m.refused.bundle, m.refused.err = bundle.Bundle{}, nil
 		result.Reloads++
+	case errors.Is(err, ErrNotReloaded):
 	case !refused:
 		m.Doubt = "an earlier reload did not finish"
 	case refusal.Phase == dataplane.PhaseReload:

@@ -158,7 +158,7 @@ func (s *Store) Describes(worker string) bool {
 // SetAhead records whether the worker may hold changes that the files lack.
 func (s *Store) SetAhead(ahead bool) error {
 	if ahead {
-		return s.root.WriteFile(aheadFile, nil, 0o600)
+		return s.note(aheadFile, nil)
 	}
 	return s.root.RemoveAll(aheadFile)
 }
@@ -171,7 +171,15 @@ func (s *Store) Epoch() (epoch int64) {
 
 // SetEpoch saves the leader's epoch.
 func (s *Store) SetEpoch(epoch int64) error {
-	return s.root.WriteFile(epochFile, strconv.AppendInt(nil, epoch, 10), 0o600)
+	return s.note(epochFile, strconv.AppendInt(nil, epoch, 10))
+}
+
+// note writes a small file into the private folder, which somebody may have deleted.
+func (s *Store) note(name string, data []byte) error {
+	if err := s.root.MkdirAll(privateDir, 0o700); err != nil {
+		return err
+	}
+	return s.root.WriteFile(name, data, 0o600)
 }
 
 // Repair rewrites the files that differ from the committed bundle, and returns
@@ -181,7 +189,9 @@ func (s *Store) Repair() (repaired []string, err error) {
 		return nil, nil
 	}
 	for _, f := range withConfig(s.bundle, s.config) {
-		if data, err := s.root.ReadFile(f.Path); err == nil && string(data) == f.Content.String() {
+		if info, err := s.root.Lstat(f.Path); err == nil && !info.Mode().IsRegular() {
+			_ = s.root.RemoveAll(f.Path) // if it stays, so that it cannot be replaced, that is the error
+		} else if data, err := s.root.ReadFile(f.Path); err == nil && string(data) == f.Content.String() {
 			continue
 		}
 		if err := s.replace(f); err != nil {
