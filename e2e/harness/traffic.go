@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 )
@@ -55,6 +56,8 @@ func (f Flow) Start(ctx context.Context) *Traffic {
 		t.workers.Go(func() {
 			client := NewClient(keepAlive)
 			defer client.Close()
+			// Go keeps an HTTP/2 connection that was told to go away while idle, and so keeps its old worker.
+			client.http.Transport.(*http.Transport).IdleConnTimeout = 3 * time.Second
 			tick := time.NewTicker(every)
 			defer tick.Stop()
 			for sending.Err() == nil {
