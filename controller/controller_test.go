@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -23,6 +24,7 @@ import (
 	"github.com/platen-ingress/platen/internal/haproxytest"
 	"github.com/platen-ingress/platen/internal/inspect"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 // It is not parallel, so that the goroutines which it finds are its own.
@@ -260,6 +262,48 @@ func TestTheFleetDecidesTheStatusAndTheVersion(t *testing.T) {
 	s.await(notices, "note", "status.state", "^deployed$")
 }
 
+// A laggard ends each apply only after the next output has been dispatched, as a
+// pod does whose reloads take longer than the gaps between changes.
+type laggard struct {
+	dataplane.Transport
+	overtake func(context.Context)
+}
+
+func (l laggard) Apply(ctx context.Context, request dataplane.Request) (dataplane.Result, error) {
+	defer l.overtake(ctx)
+	return l.Transport.Apply(ctx, request)
+}
+
+func TestStatusIsDeployedThoughThePodsNeverCatchUp(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	var changes atomic.Int32
+	var lagging atomic.Bool
+	overtake := func(ctx context.Context) {
+		if !lagging.Load() {
+			return
+		}
+		count := fmt.Sprint(changes.Add(1))
+		_, _ = s.client.Create(ctx, configMaps, s.namespace, []byte(`{"metadata": {"name": "p`+count+`", "labels": {"page": ""}}, "data": {"text": "x"}}`))
+		for s.field(configMaps, "count", "data.pages") != count && task.Sleep(ctx, poll) {
+			continue
+		}
+	}
+	connect := s.connect
+	s.connect = func(address string, credentials func() (string, string)) (dataplane.Transport, error) {
+		transport, err := connect(address, credentials)
+		return laggard{transport, overtake}, err
+	}
+	notices := s.addNotice()
+	s.install()
+	s.await(notices, "note", "status.state", "^deployed$")
+
+	lagging.Store(true)
+	s.apply(strings.Replace(notice, "name: note", "name: late", 1))
+	s.await(notices, "late", "status.state", "^deployed$")
+	assert.Positive(t, changes.Load())
+}
+
 func TestAFailingRenderShowsUntilItPasses(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
@@ -334,10 +378,23 @@ func TestTheDataPlaneAPIInPlaceOfTheAgent(t *testing.T) {
 func TestTheElectionFollowsTheConfig(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
+	s.apply("apiVersion: coordination.k8s.io/v1\nkind: Lease\nmetadata: {name: platen-leader}\nspec: {leaseTransitions: 7}")
 	s.install()
 	s.apply(strings.Replace(config, "leaseDuration:", "leaseName: other, leaseDuration:", 1))
 	s.await(kube.Leases, "other", "spec.holderIdentity", "^first$")
 	assert.Empty(t, s.field(kube.Leases, "platen-leader", "spec.holderIdentity"))
+	s.apply(page, "name", "a", "text", "renamed")
+	s.serves("/a", "renamed")
+
+	// A replica that was slow to change over has led under the old name since.
+	straggler, err := s.connect("127.0.0.1:"+s.vars["agentPort"], func() (string, string) { return "admin", s.vars["password"] })
+	require.NoError(t, err)
+	defer straggler.Close()
+	epoch := kube.Revision(s.field(kube.Leases, "other", "metadata.resourceVersion")) + 1
+	_, err = straggler.Apply(t.Context(), dataplane.Request{Deployment: dataplane.Deployment{Epoch: epoch}})
+	require.ErrorContains(t, err, "refused", "it has no configuration, but its epoch is heard")
+	s.apply(page, "name", "a", "text", "overtaken")
+	s.serves("/a", "overtaken")
 
 	s.apply(strings.Replace(config, "leaseDuration:", "enabled: false, leaseDuration:", 1))
 	s.await(kube.Leases, "other", "spec.holderIdentity", "^$")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/controller/internal/publish"
+	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/task"
 	"github.com/platen-ingress/platen/merge"
@@ -44,23 +45,24 @@ func (c *controller) elect(ctx context.Context, settings merge.LeaderElection) {
 	}
 	c.election = e
 	if e.lease == "" {
-		e.stop = task.Start(ctx, func(ctx context.Context) { c.lead(ctx, 1, true) })
+		// The edit that turned the election off came after the last term began.
+		e.stop = task.Start(ctx, func(ctx context.Context) { c.lead(ctx, c.source.Revision, true) })
 		return
 	}
 	e.elector = kube.NewElector(c.client, c.opts.Namespace, e.lease, c.opts.Identity, timing, c.log.Logger)
 	e.stop = task.Start(ctx, func(ctx context.Context) {
-		var last int64
+		last := int64(-1)
 		e.elector.Run(ctx, func(term context.Context) {
-			epoch := e.elector.Epoch()
-			c.lead(term, epoch, epoch != last)
-			last = epoch
+			handovers := e.elector.Handovers()
+			c.lead(term, e.elector.Epoch, handovers != last)
+			last = handovers
 		})
 	})
 }
 
 // lead deploys and publishes for one term, which may span several iterations.
 // If somebody else may have led before, it starts from what they published.
-func (c *controller) lead(term context.Context, epoch int64, succeeding bool) {
+func (c *controller) lead(term context.Context, epoch func() int64, succeeding bool) {
 	leader := publish.NewLeader(c.client, c.bus, c.opts.Identity, func() *publish.Setting { return &c.running.Load().Setting }, c.log)
 	c.health.leading.Store(true)
 	c.bus.Publish(events.Leadership{Leading: true})
@@ -76,7 +78,7 @@ func (c *controller) lead(term context.Context, epoch int64, succeeding bool) {
 	}
 	for term.Err() == nil {
 		it = c.running.Load()
-		it.pipeline.Lead(term, it.fleet.Fleet, epoch)
+		c.deployUntilFenced(term, it, epoch)
 	}
 	defer it.fleet.Hold()
 	if !errors.Is(context.Cause(term), kube.ErrLeaseLost) {
@@ -86,4 +88,22 @@ func (c *controller) lead(term context.Context, epoch int64, succeeding bool) {
 			c.log.Warn("The last deployment is left to the next leader", "error", err)
 		}
 	}
+}
+
+// deployUntilFenced returns early if a pod has heard of a later epoch, and there
+// is a later one to be had. That happens when the Lease is renamed, and another
+// replica leads under the old name for a moment. A former leader has none.
+func (c *controller) deployUntilFenced(term context.Context, it *iteration, epoch func() int64) {
+	ctx, cancel := context.WithCancel(term)
+	defer cancel()
+	used := epoch()
+	attempts := events.Subscribe[events.PodApplied](c.bus, "fence", events.Lossy)
+	defer task.Start(ctx, func(ctx context.Context) {
+		attempts.Each(ctx, func(e events.PodApplied) {
+			if errors.Is(e.Err, dataplane.ErrFenced) && epoch() > used {
+				cancel()
+			}
+		})
+	})()
+	it.pipeline.Lead(ctx, it.fleet.Fleet, used)
 }

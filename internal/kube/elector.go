@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -39,7 +40,8 @@ type Elector struct {
 	identity string
 	log      *slog.Logger
 	timing   atomic.Pointer[Timing]
-	epoch    atomic.Int64
+
+	epoch, handovers atomic.Int64
 
 	seen   Lease // as last read or written
 	seenAt time.Time
@@ -90,8 +92,19 @@ func NewElector(c *Client, namespace, leaseName, identity string, timing Timing,
 // SetTiming changes the pace from the next attempt on, without ending a term.
 func (e *Elector) SetTiming(t Timing) { e.timing.Store(&t) }
 
-// Epoch numbers the current term. It rises whenever the Lease changes hands.
+// Epoch is the resourceVersion of this candidate's last write as the holder. It
+// is above that of every former leader, even one of a Lease that had another
+// name or was deleted, and it rises only while the Lease is held.
 func (e *Elector) Epoch() int64 { return e.epoch.Load() }
+
+// Handovers counts how often the Lease had changed hands when the current term began.
+func (e *Elector) Handovers() int64 { return e.handovers.Load() }
+
+// Revision reads a resourceVersion as a number, or as 0 if it is none.
+func Revision(resourceVersion string) int64 {
+	revision, _ := strconv.ParseInt(resourceVersion, 10, 64)
+	return revision
+}
 
 // Run campaigns until ctx ends, and calls lead for each term that it wins.
 // Lead must return once its context ends: because the Lease is lost, with
@@ -113,7 +126,7 @@ func (e *Elector) Run(ctx context.Context, lead func(term context.Context)) {
 func (e *Elector) hold(ctx context.Context, renewed time.Time, lead func(context.Context)) {
 	term, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	e.epoch.Store(int64(e.seen.Spec.LeaseTransitions) + 1)
+	e.handovers.Store(int64(e.seen.Spec.LeaseTransitions))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -178,8 +191,11 @@ func (e *Elector) claim(ctx context.Context) (bool, error) {
 	if missing {
 		next.Metadata = metav1.ObjectMeta{Namespace: e.ref.Namespace, Name: e.ref.Name}
 	}
-	err = e.write(ctx, next)
-	return err == nil, err
+	if err := e.write(ctx, next); err != nil {
+		return false, err
+	}
+	e.epoch.Store(Revision(e.seen.Metadata.ResourceVersion))
+	return true, nil
 }
 
 func (e *Elector) release(ctx context.Context) {

@@ -252,17 +252,17 @@ func TestLeaseIsHeldUntilTheLeaderHasWoundDown(t *testing.T) {
 	a := kube.NewElector(c, "default", "handover", "a", patient, log)
 	stopA := background(t, func(ctx context.Context) {
 		a.Run(ctx, func(term context.Context) {
-			steps <- fmt.Sprint("a leads ", a.Epoch())
+			steps <- fmt.Sprint("a leads ", a.Handovers())
 			<-term.Done()
 			steps <- "a winds down"
 			<-finish
 			steps <- "a is done"
 		})
 	})
-	assert.Equal(t, "a leads 1", receive(t, steps))
+	assert.Equal(t, "a leads 0", receive(t, steps))
 	b := kube.NewElector(c, "default", "handover", "b", patient, log)
 	background(t, func(ctx context.Context) {
-		b.Run(ctx, func(term context.Context) { steps <- fmt.Sprint("b leads ", b.Epoch()); <-term.Done() })
+		b.Run(ctx, func(term context.Context) { steps <- fmt.Sprint("b leads ", b.Handovers()); <-term.Done() })
 	})
 
 	go stopA()
@@ -274,7 +274,8 @@ func TestLeaseIsHeldUntilTheLeaderHasWoundDown(t *testing.T) {
 	assert.Equal(t, "a", leader)
 	close(finish)
 	assert.Equal(t, "a is done", receive(t, steps))
-	assert.Equal(t, "b leads 2", receive(t, steps))
+	assert.Equal(t, "b leads 1", receive(t, steps))
+	assert.Greater(t, b.Epoch(), a.Epoch())
 }
 
 func TestLeaseOfACrashedLeaderIsTakenOnlyAfterItsDuration(t *testing.T) {

@@ -39,6 +39,13 @@ type Deployed struct {
 	Err error
 }
 
+// Served says that the pods, though behind the newest render, have reached an
+// earlier one. While reloads never stop, no render lasts until it is [Deployed].
+type Served struct {
+	// Seq is as in [Render].
+	Seq uint64
+}
+
 // RenderFailed says that changes cannot come into force, and that no input could
 // be blamed.
 type RenderFailed struct {
@@ -57,6 +64,9 @@ func (Dispatched) EventName() string { return "render.dispatched" }
 
 // EventName implements [Event].
 func (Deployed) EventName() string { return "deployment.finished" }
+
+// EventName implements [Event].
+func (Served) EventName() string { return "deployment.progressed" }
 
 // EventName implements [Event].
 func (RenderFailed) EventName() string { return "render.failed" }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/dataplane"
@@ -33,6 +35,8 @@ type term struct {
 	served checkpoint // what the pods are known to run
 	// reported is what the last Deployed event said.
 	reported tally
+	// reached is the serial of the last Served event.
+	reached uint64
 }
 
 type tally struct {
@@ -141,6 +145,7 @@ func (l *loop) reviewFleet() {
 		}
 	}
 	if len(pods) == 0 || count.converged+len(failures)+behind < len(pods) || behind > 0 && count.converged == 0 {
+		l.reportProgress(pods)
 		return
 	}
 
@@ -164,6 +169,29 @@ func (l *loop) reviewFleet() {
 	case len(refusals) > 0:
 		l.podsRefused(outcome.Err)
 	}
+}
+
+// reportProgress publishes the newest revision that all pods within reach have got to.
+func (l *loop) reportProgress(pods []dataplane.PodStatus) {
+	var serials []uint64
+	for _, pod := range pods {
+		if _, refused := errors.AsType[*dataplane.ValidationError](pod.Err); refused {
+			return
+		}
+		if pod.Err == nil {
+			serials = append(serials, l.serialOf(pod.Running))
+		}
+	}
+	if len(serials) > 0 && slices.Min(serials) > l.term.reached {
+		l.term.reached = slices.Min(serials)
+		l.cfg.Bus.Publish(events.Served{Seq: l.term.reached})
+	}
+}
+
+// serialOf returns 0 for a deployment that is not this pipeline's.
+func (l *loop) serialOf(d dataplane.Deployment) uint64 {
+	serial, _ := strconv.ParseUint(strings.TrimPrefix(d.ID, l.idPrefix+"-"), 10, 64)
+	return serial
 }
 
 // podsRefused deals with what `haproxy -c` cannot foresee, such as a port that

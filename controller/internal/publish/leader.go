@@ -47,6 +47,9 @@ type Leader struct {
 	awaited   events.Render // dispatched, with no outcome yet
 	awaitedBy time.Time
 	settled   events.Deployed // the last outcome
+	// onServed, if set, is called once the pods have reached the render numbered overdue.
+	onServed func()
+	overdue  uint64
 }
 
 // NewLeader subscribes to the bus. The caller must then call Run. Instance
@@ -113,6 +116,11 @@ func (l *Leader) handle(event events.Event, s *Setting) {
 	case events.Deployed:
 		l.settled = e
 		l.show(e.Render, phaseOf(e), s)
+	case events.Served:
+		if l.onServed != nil && e.Seq >= l.overdue {
+			l.onServed()
+			l.onServed = nil
+		}
 	case events.RenderFailed:
 		if e.LastGood.Output != nil {
 			l.show(e.LastGood, statuspatch.RenderFailed, s)
@@ -167,6 +175,11 @@ func (l *Leader) show(r events.Render, phase statuspatch.Phase, s *Setting) {
 		stores[alias] = Store{s.Kinds[alias], snapshot}
 	}
 	l.status.Show(r.Output.StatusPatches, stores, phase)
+	if phase != statuspatch.Rendered {
+		l.onServed = nil
+	} else if l.onServed == nil {
+		l.onServed, l.overdue = l.status.awaiting(), r.Seq
+	}
 }
 
 func (l *Leader) updateOutput(s *Setting, change func(*OutputState)) {

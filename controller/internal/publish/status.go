@@ -111,6 +111,29 @@ func (s *Status) Show(patches []statuspatch.Patch, stores map[string]Store, phas
 	s.phase = phase
 }
 
+// awaiting notes the objects that show Rendered. The function that it returns
+// moves them on to Deployed, unless their patches have changed since.
+func (s *Status) awaiting() (deployed func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	noted := map[target]variants{}
+	for t, w := range s.wanted {
+		if w.phase == statuspatch.Rendered {
+			noted[t] = w.variants
+		}
+	}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for t, was := range noted {
+			if w := s.wanted[t]; w != nil && w.phase == statuspatch.Rendered && reflect.DeepEqual(w.variants, was) {
+				w.phase = statuspatch.Deployed
+				s.queue.Add(t)
+			}
+		}
+	}
+}
+
 func (s *Status) takePatches(patches []statuspatch.Patch, phase statuspatch.Phase) {
 	gone, come := changedSpan(s.patches, patches, func(a, b *statuspatch.Patch) bool {
 		return targetOf(a) == targetOf(b) && identical(a.Variants, b.Variants)

@@ -91,6 +91,12 @@ func (s *Source) Run(ctx context.Context) {
 	watches.Wait()
 }
 
+// Revision is the config's resourceVersion, or 0 while there is no config.
+func (s *Source) Revision() int64 {
+	config, _ := s.configs.Get(s.ref.Namespace, s.ref.Name)
+	return kube.Revision(config.meta.ResourceVersion)
+}
+
 // Changed receives when [Source.Current] may have something new.
 func (s *Source) Changed() <-chan struct{} { return s.changed }
 
