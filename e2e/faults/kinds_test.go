@@ -204,13 +204,12 @@ func killLeader(c *cluster, _ *rig.Pod, variant int) injury {
 		c.patch("/apis/coordination.k8s.io/v1/namespaces/"+harness.Namespace+"/leases/"+c.lease, `{"spec": {"holderIdentity": "`+victim.Name+`"}}`)
 		return errors.New("the elder does")
 	})
-	if variant%2 == 0 {
-		c.kill(victim, "controller")
-		return injury{}
+	c.kill(victim, "controller")
+	// The short run takes the harder way.
+	if variant%2 == 0 || *duration == 0 {
+		require.NoError(c, c.API.Core.Delete().Namespace(harness.Namespace).Resource("pods").Name(victim.Name).
+			Param("gracePeriodSeconds", "0").Do(c.Context()).Error())
 	}
-	require.NoError(c, victim.Kill("controller"))
-	_, err := c.Kubectl(c.Context(), "", "delete", "pod", victim.Name, "--namespace", harness.Namespace, "--force", "--grace-period=0")
-	require.NoError(c, err)
 	return injury{}
 }
 
@@ -252,6 +251,7 @@ func (c *cluster) kill(p *rig.Pod, container string) {
 }
 
 func (c *cluster) crash(p *rig.Pod, container string, strike func() error) {
+	c.kills[p]++
 	var struck int
 	c.eventually(container+" has crashed", func() error {
 		pid, err := p.PID(container)

@@ -62,7 +62,9 @@ func TestFaults(t *testing.T) {
 	assert.Empty(t, traffic.stop().faults, "requests to healthy pods failed")
 	assert.Empty(t, gauges.stop().leaks())
 	assert.Empty(t, c.Crashes())
-	assert.Zero(t, c.elder.Restarts()+c.pods[0].Restarts(), "restarts in the pods that are never killed")
+	for _, p := range c.AllPods(harness.Namespace, nil) {
+		assert.LessOrEqual(t, p.Restarts(), c.kills[p], "restarts in %s", p.Name)
+	}
 	for _, change := range slices.Concat(unreviewed, reviewed) {
 		assert.Positive(t, c.churn.counts()[change.name], "changes to %s", change.name)
 	}
@@ -83,6 +85,7 @@ type cluster struct {
 	churn    *churn
 	oracle   *oracle
 	outages  outages
+	kills    map[*rig.Pod]int
 	drift    map[*rig.Pod]*driftAccount
 }
 
@@ -95,7 +98,10 @@ func install(t *testing.T) *cluster {
 	values, err := os.ReadFile("testdata/values.yaml")
 	require.NoError(t, err)
 
-	c := &cluster{T: t, Release: &harness.Release{Rig: r}, lease: harness.Name, backends: startBackends(t), drift: map[*rig.Pod]*driftAccount{}}
+	c := &cluster{
+		T: t, Release: &harness.Release{Rig: r}, lease: harness.Name, backends: startBackends(t),
+		kills: map[*rig.Pod]int{}, drift: map[*rig.Pod]*driftAccount{},
+	}
 	t.Cleanup(func() {
 		if t.Failed() {
 			c.WriteLogs(t.Output(), 25)

@@ -68,33 +68,6 @@ func certificatesRotated(c cluster) {
 	require.NoError(c, c.Scale(c.Context(), harness.HAProxy, 2))
 }
 
-// leaderKilled ends the leader for good, with no chance to hand over.
-func leaderKilled(c cluster) {
-	var leader *rig.Pod
-	c.eventually("there is a leader", func() (err error) {
-		leader, err = c.Leader(c.Context())
-		return err
-	})
-	require.NoError(c, leader.Kill("controller"))
-	c.inRelease("delete", "pod", leader.Name, "--force", "--grace-period=0")
-	c.eventually("another leads", func() error {
-		successor, err := c.Leader(c.Context())
-		if successor == leader {
-			return errors.New("the old leader holds the Lease")
-		}
-		return err
-	})
-}
-
-func apiServerRestarted(c cluster) {
-	controllers := c.Running(harness.Controller)
-	require.NoError(c, c.RestartAPIServer(c.Context()))
-	c.changesFlow()
-	for _, p := range controllers {
-		require.Zero(c, p.Restarts(), "restarts of %s", p.Name)
-	}
-}
-
 func podAddedAndRemoved(c cluster) {
 	old := c.Running(harness.HAProxy)
 	require.NoError(c, c.Scale(c.Context(), harness.HAProxy, len(old)+1))

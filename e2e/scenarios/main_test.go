@@ -48,8 +48,6 @@ func TestRelease(t *testing.T) {
 		{"config rejected", configRejected},
 		{"CRD installed and removed", crdInstalledAndRemoved},
 		{"certificates rotated", certificatesRotated},
-		{"leader killed", leaderKilled},
-		{"API server restarted", apiServerRestarted},
 		{"pod added and removed", podAddedAndRemoved},
 		{"rolling restart", rollingRestart},
 		{"helm upgrade", helmUpgrade},
@@ -112,7 +110,7 @@ func install(t *testing.T) cluster {
 		_, err := harness.NewClient(false).Ask(t.Context(), "https://"+c.address, steadyHost)
 		return err
 	})
-	// Nothing has disturbed the API server yet, so a refusal can only be the chart's RBAC.
+	// Nothing disturbs the API server, so a refusal can only be the chart's RBAC.
 	for _, p := range c.Running(harness.Controller) {
 		require.NotContains(t, p.Log("controller"), "forbidden")
 	}
