@@ -30,7 +30,7 @@ func TestLookupsSeeAReplacedMapExactlyFromItsCommit(t *testing.T) {
 			reply, _ := io.ReadAll(conn)
 			return string(reply)
 		}
-		w := New(socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket)), h.Dir, socket.Worker{Version: binary.Version})
+		w := New(socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket)), h.Dir, socket.Worker{Version: binary.Version}, nil)
 		version, err := w.stage(t.Context(), "map", "m", bundle.NewText("^/a found\n"), 100)
 		require.NoError(t, err)
 		assert.Contains(t, lookUp(), "<>")
