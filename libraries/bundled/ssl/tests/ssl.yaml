@@ -9,4 +9,4 @@ ssl-unusable-default-certificate:
   assertions:
     - {type: contains, target: events, pattern: 'UnusableSecret .* platen/default'}
     - {type: contains, target: 'cert:default.pem', pattern: 'BEGIN CERTIFICATE'}
-    - {type: contains, target: 'crt-list:certificates.txt', pattern: '^\S+/default\.pem !\*\n'}
+    - {type: contains, target: 'crt-list:certificates.txt', pattern: '^\S+/default\.pem _default\.invalid\n'}
