@@ -275,7 +275,8 @@ func TestBehindALoadBalancer(t *testing.T) {
 			s.get("/").from("127.0.1.1").proxied("192.0.2.1").reaches("a").carrying("X-Forwarded-For", "192.0.2.1")
 			s.get("/inner").from("127.0.1.1").proxied("192.0.2.1").tls().reaches("b")
 			s.get("/inner").from("127.0.1.1").proxied("192.0.2.200").header("X-Forwarded-For", "192.0.2.1").tls().gets(403)
-			s.get("/").proxied("192.0.2.1").gets(400)
+			// The answer comes before any request, which an HTTP client takes for a broken connection.
+			assert.Contains(s.t, s.get("/").proxied("192.0.2.1").raw(""), "HTTP/1.1 400 ")
 
 			via := s.get("/inner").from("127.0.2.1")
 			via.header("X-Forwarded-For", "192.0.2.1").redirects(308, "https://"+s.host+"/inner")
