@@ -19,11 +19,12 @@ import (
 type Object struct {
 	json string
 	id   ID // substrings of json, unless they hold escapes
-	decoded
+
+	decoded //nolint:unused // reached through slot.Of
 }
 
 // decoded is where the template engine keeps its form of an object.
-type decoded = slot.Slot
+type decoded = slot.Slot //nolint:unused // likewise
 
 // ID identifies an object within a store.
 type ID struct{ Namespace, Name string }
