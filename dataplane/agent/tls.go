@@ -1,30 +1,33 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/platen-ingress/platen/dataplane/internal/podhttp"
+	"github.com/platen-ingress/platen/internal/plaintext"
 )
 
 // loadTLS reads one side's identity and the authority that it trusts. Both
 // sides call it for each handshake, so that renewal needs no restart.
 func loadTLS(dir string) (*tls.Config, error) {
-	identity, err := tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
+	caFile := filepath.Join(dir, "ca.crt")
+	crt, crtErr := plaintext.ReadFile(filepath.Join(dir, "tls.crt"))
+	key, keyErr := plaintext.ReadFile(filepath.Join(dir, "tls.key"))
+	authorities, caErr := plaintext.ReadFile(caFile)
+	if err := cmp.Or(crtErr, keyErr, caErr); err != nil {
+		return nil, err
+	}
+	identity, err := tls.X509KeyPair(crt, key)
 	if err != nil {
 		return nil, fmt.Errorf("loading tls.crt and tls.key of %s: %w", dir, err)
-	}
-	caFile := filepath.Join(dir, "ca.crt")
-	authorities, err := os.ReadFile(caFile)
-	if err != nil {
-		return nil, err
 	}
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(authorities) {

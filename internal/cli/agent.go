@@ -11,6 +11,7 @@ import (
 	"github.com/platen-ingress/platen/dataplane/agent"
 	"github.com/platen-ingress/platen/internal/command"
 	"github.com/platen-ingress/platen/internal/loglevel"
+	"github.com/platen-ingress/platen/internal/plaintext"
 	"github.com/platen-ingress/platen/internal/version"
 )
 
@@ -30,7 +31,7 @@ DATAPLANE_PASSWORD. Logs are JSON on stdout, at the level in LOG_LEVEL.`,
   cd /etc/haproxy && haproxy -W -db -S /etc/haproxy/haproxy-master.sock,mode,600 -f haproxy.cfg`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options.User, options.Password = os.Getenv("DATAPLANE_USERNAME"), os.Getenv("DATAPLANE_PASSWORD")
+			options.User, options.Password = plaintext.Value(os.Getenv("DATAPLANE_USERNAME")), plaintext.Value(os.Getenv("DATAPLANE_PASSWORD"))
 			switch {
 			case options.TLSDir == "" && (options.User == "" || options.Password == ""):
 				return command.Usagef("give --tls-dir, or set DATAPLANE_USERNAME and DATAPLANE_PASSWORD")

@@ -27,3 +27,13 @@ func TestAgentRefusesBadSettings(t *testing.T) {
 		assert.Contains(t, stderr, row.want)
 	}
 }
+
+// The controller reads the same Secret, and drops the line break too.
+func TestAgentTakesNoLineBreakForAPassword(t *testing.T) {
+	t.Setenv("AGENT_TLS_DIR", "")
+	t.Setenv("DATAPLANE_USERNAME", "admin")
+	t.Setenv("DATAPLANE_PASSWORD", "\ufeff\r\n")
+	_, stderr, status := runPlaten(t, "", "agent", "--base-dir", t.TempDir(), "--haproxy", "absent")
+	assert.Equal(t, 2, status)
+	assert.Contains(t, stderr, "DATAPLANE_PASSWORD")
+}

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/platen-ingress/platen/internal/savedtest"
 )
 
 // asJSON returns the documents of a text, one a line.
@@ -153,17 +156,41 @@ f:6: unknown field "banana"; the fields here are count, enabled, free, name, tag
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"a: &a {b: [1, x]}\n<<: *a\n---\nc: |\n  t\n", `{"a": [1.5, null, "\u00e9"]} []`, "\xff\xfea\x00"} {
+	for _, seed := range []string{
+		"a: &a {b: [1, x]}\n<<: *a\n---\nc: |\n  t\n", `{"a": [1.5, null, "\u00e9"]} []`, "\xff\xfea\x00",
+		"%YAML 1.1\n---\n# c\n---\n- >-\n  a\n\n  b\n- \"c\\\n  d\"\n- !!binary YQ==\n- 0o17\n- 'e\n  f'\n...\n", "{\n\t\"a\":\t1e2\n}",
+	} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	// read returns each document with its line, and whether the text is good.
+	read := func(t *testing.T, text string) (documents []string, ok bool) {
 		for n, err := range Parse("f", []byte(text)) {
 			if err != nil {
-				return
+				return nil, false
 			}
 			encoded := n.AppendJSON(nil)
 			require.True(t, json.Valid(encoded), "%s", encoded)
 			require.Equal(t, n.Line, n.LineTable().Line(string(encoded)))
+			documents = append(documents, fmt.Sprint(n.Line, " ", string(encoded)))
+		}
+		return documents, true
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		want, ok := read(t, text)
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\ufeff\x00") {
+			return
+		}
+		// However the text is saved, it means the same.
+		for name, saved := range savedtest.Forms(text) {
+			got, okToo := read(t, saved)
+			require.Equal(t, ok, okToo, name)
+			require.Equal(t, want, got, name)
+		}
+		var plain any
+		if n, err := ParseOne("f", []byte(text)); err == nil && json.Unmarshal([]byte(text), &plain) == nil && !strings.Contains(text, `\u`) {
+			var ours any
+			require.NoError(t, json.Unmarshal(n.AppendJSON(nil), &ours))
+			require.Equal(t, plain, ours)
 		}
 	})
 }

@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/platen-ingress/platen/internal/plaintext"
 )
 
 const (
@@ -63,9 +63,10 @@ func Text(file string, data []byte) (string, error) {
 }
 
 func decodeText(data []byte) ([]byte, *Error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, errorAt(0, "%v", err)
+	// Files that were joined keep their byte-order marks, which YAML allows before any document.
+	text := plaintext.Decode(data)
+	if mark := []byte("\n\uFEFF"); bytes.Contains(text, mark) {
+		text = bytes.ReplaceAll(text, mark, []byte("\n"))
 	}
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		at := bytes.IndexAny(text, "\x00\uFFFD") // U+FFFD stands for any invalid sequence

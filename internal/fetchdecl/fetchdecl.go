@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/platen-ingress/platen/internal/plaintext"
 )
 
 // ErrFatal marks a failure of http.Fetch that ends the render.
@@ -150,6 +152,9 @@ func statuses(v any) ([]int, error) {
 	return slices.Compact(codes), nil
 }
 
+// credential reads a value that comes, as a rule, from a Secret that was made from a file.
+func credential(v any) string { return plaintext.Value(scalar(v)) }
+
 func authHeaders(auth map[string]any) (map[string]string, error) {
 	if len(auth) == 0 {
 		return nil, nil
@@ -157,10 +162,9 @@ func authHeaders(auth map[string]any) (map[string]string, error) {
 	headers := map[string]string{}
 	switch kind := scalar(auth["type"]); kind {
 	case "bearer":
-		// A token from a Secret often ends in the newline of the file that it was made from.
-		headers["Authorization"] = "Bearer " + strings.TrimSpace(scalar(auth["token"]))
+		headers["Authorization"] = "Bearer " + strings.TrimSpace(credential(auth["token"]))
 	case "basic":
-		pair := scalar(auth["username"]) + ":" + scalar(auth["password"])
+		pair := credential(auth["username"]) + ":" + credential(auth["password"])
 		headers["Authorization"] = "Basic " + base64.StdEncoding.EncodeToString([]byte(pair))
 	case "header":
 		given := reflect.ValueOf(auth["headers"])
@@ -168,7 +172,7 @@ func authHeaders(auth map[string]any) (map[string]string, error) {
 			return nil, errors.New("headers must be a map")
 		}
 		for name, content := range given.Seq2() {
-			headers[textproto.CanonicalMIMEHeaderKey(scalar(name.Interface()))] = strings.TrimSpace(scalar(content.Interface()))
+			headers[textproto.CanonicalMIMEHeaderKey(scalar(name.Interface()))] = strings.TrimSpace(credential(content.Interface()))
 		}
 	default:
 		return nil, fmt.Errorf("unknown type %.40q: want bearer, basic or header", kind)

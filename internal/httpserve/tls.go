@@ -5,9 +5,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/platen-ingress/platen/internal/plaintext"
 )
 
 // TLSConfig serves the tls.crt and tls.key in dir, and follows their renewal.
@@ -40,8 +41,8 @@ func (p *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 }
 
 func (p *keyPair) reload() error {
-	crt, crtErr := os.ReadFile(filepath.Join(p.dir, "tls.crt"))
-	key, keyErr := os.ReadFile(filepath.Join(p.dir, "tls.key"))
+	crt, crtErr := plaintext.ReadFile(filepath.Join(p.dir, "tls.crt"))
+	key, keyErr := plaintext.ReadFile(filepath.Join(p.dir, "tls.key"))
 	if err := errors.Join(crtErr, keyErr); err != nil {
 		return err
 	}

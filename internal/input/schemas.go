@@ -20,8 +20,14 @@ func loadSchemas(ctx context.Context, dir string) (*schema.Set, error) {
 	var errs []error
 	var add func(path string, n document.Node)
 	add = func(path string, n document.Node) {
-		for _, item := range n.Get("items").Items {
-			add(path, item)
+		if n.Kind == document.List {
+			for _, item := range n.Items {
+				add(path, item)
+			}
+			return
+		}
+		if items := n.Get("items"); items.Kind == document.List {
+			add(path, items)
 		}
 		if err := set.Add(n.AppendJSON(nil)); err != nil && !errors.Is(err, schema.ErrNoSchema) {
 			errs = append(errs, &document.Error{File: path, Line: n.Line, Message: err.Error()})

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/platen-ingress/platen/internal/savedtest"
 )
 
 // A view is what a caller of Follow knows.
@@ -109,6 +112,39 @@ func TestFollowAGivenFileThatIsReplaced(t *testing.T) {
 		write(t, path+".tmp", service(name))
 		require.NoError(t, os.Rename(path+".tmp", path))
 		v.await(name, "")
+	}
+}
+
+// A save must reach the caller as one change: a moment without the file would drop its routes.
+func TestFollowSavesAsEditorsMakeThem(t *testing.T) {
+	dir := t.TempDir()
+	path := dir + "/a.yaml"
+	write(t, path, service("a"))
+	v := follow(t, dir)
+	v.await("a", "")
+	saves := []func(text string){
+		func(text string) { write(t, path, text) },
+		func(text string) { // as vim does
+			write(t, dir+"/4913", "")
+			require.NoError(t, errors.Join(os.Remove(dir+"/4913"), os.Rename(path, path+"~")))
+			write(t, path, text)
+		},
+		func(text string) { // as emacs does
+			require.NoError(t, os.Symlink("ann@host.1234", dir+"/.#a.yaml"))
+			write(t, dir+"/#a.yaml#", "half: [")
+			write(t, path, text)
+		},
+		func(text string) { // as JetBrains' editors do
+			write(t, path+"___jb_tmp___", text)
+			require.NoError(t, errors.Join(os.Rename(path, path+"___jb_old___"), os.Rename(path+"___jb_tmp___", path)))
+		},
+	}
+	for i, form := range slices.Sorted(maps.Keys(savedtest.Forms(""))) {
+		name := fmt.Sprint("b", i)
+		saves[i%len(saves)](savedtest.Forms(service(name))[form])
+		v.next()
+		require.NoError(t, v.last.Broken, form)
+		require.Equal(t, name, v.objects(), form)
 	}
 }
 

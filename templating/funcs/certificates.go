@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/open2b/scriggo/native"
+
+	"github.com/platen-ingress/platen/internal/plaintext"
 )
 
 func certificateFuncs() native.Declarations {
@@ -40,7 +42,7 @@ const (
 // blocks returns the content of the PEM blocks of one type. Other text is skipped.
 func blocks(text, blockType string) [][]byte {
 	var found [][]byte
-	for block, rest := pem.Decode([]byte(withoutBOM(text))); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode(pemText(text)); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == blockType {
 			found = append(found, block.Bytes)
 		}
@@ -48,7 +50,11 @@ func blocks(text, blockType string) [][]byte {
 	return found
 }
 
-func withoutBOM(text string) string { return strings.TrimPrefix(text, "\uFEFF") }
+// joints mends what cat makes of PEM files that have a byte-order mark or no last
+// line break. Package pem would skip the blocks there, and so shorten a chain.
+var joints = strings.NewReplacer("\uFEFF", "\n", "----------BEGIN ", "-----\n-----BEGIN ")
+
+func pemText(saved string) []byte { return []byte(joints.Replace(plaintext.Lines(saved))) }
 
 func encodeBlocks(blockType string, contents ...[]byte) string {
 	var text strings.Builder
@@ -71,7 +77,7 @@ func tlsKeypair(chain, key string) (string, error) {
 		}
 	}
 	chain = encodeBlocks(certificateBlock, certificates...)
-	pair, err := tls.X509KeyPair([]byte(chain), []byte(withoutBOM(key)))
+	pair, err := tls.X509KeyPair([]byte(chain), pemText(key))
 	if err != nil {
 		return "", errors.New("its private key is missing, encrypted, damaged or not that of its first certificate")
 	}

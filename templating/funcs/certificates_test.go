@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/platen-ingress/platen/internal/savedtest"
 )
 
 func TestSelfSignedKeypair(t *testing.T) {
@@ -49,4 +51,18 @@ func TestPEMBundles(t *testing.T) {
 	assert.EqualError(t, err, "its CERTIFICATE number 3 is damaged")
 	_, err = crlBundle(authorities)
 	assert.EqualError(t, err, "it holds no PEM block of type X509 CRL")
+}
+
+func TestPEMAsPeopleSaveIt(t *testing.T) {
+	first, second := selfSignedKeypair("a.test", ""), selfSignedKeypair("b.test", "")
+	want, err := tlsKeypair(first+second, first)
+	require.NoError(t, err)
+	chains := savedtest.Forms(first + second)
+	chains["joined, with byte-order marks"] = "\ufeff" + first + "\ufeff" + second
+	chains["joined, with no last line break"] = strings.TrimSpace(first) + strings.TrimSpace(second)
+	for form, chain := range chains {
+		got, err := tlsKeypair(chain, chain)
+		assert.NoError(t, err, form)
+		assert.Equal(t, want, got, form)
+	}
 }

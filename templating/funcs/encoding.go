@@ -10,6 +10,7 @@ import (
 	"github.com/open2b/scriggo/builtin"
 	"github.com/open2b/scriggo/native"
 
+	"github.com/platen-ingress/platen/internal/plaintext"
 	"github.com/platen-ingress/platen/internal/value"
 )
 
@@ -20,6 +21,7 @@ func encodingFuncs() native.Declarations {
 		"b64encode":         func(v any) string { return encode64(value.String(v)) },
 		"base64":            encode64,
 		"debug":             debug,
+		"decode_text":       growing(plaintext.Lines, 2),
 		"hex":               growing(builtin.Hex, 2),
 		"hmacSHA1":          builtin.HmacSHA1,
 		"hmacSHA256":        builtin.HmacSHA256,

@@ -5,6 +5,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -80,11 +83,33 @@ func TestUntarGz(t *testing.T) {
 	}
 }
 
+// FuzzUntarGz varies the tar inside, which gzip's checksum would otherwise shield.
 func FuzzUntarGz(f *testing.F) {
-	f.Add(archive(f, tar.Header{Name: "a", Size: 1}))
-	f.Fuzz(func(t *testing.T, data string) {
-		files, err := untarGz(data)
-		assert.True(t, err == nil || len(files) == 0)
+	unzipped, err := gzip.NewReader(strings.NewReader(archive(f, tar.Header{Name: "a/b", Size: 1})))
+	require.NoError(f, err)
+	seed, err := io.ReadAll(unzipped)
+	require.NoError(f, err)
+	f.Add(seed[:1024])
+	zipper, err := gzip.NewWriterLevel(nil, gzip.NoCompression)
+	require.NoError(f, err)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if data = slices.Clone(data); len(data) >= 512 { // so would the header's
+			copy(data[148:156], "        ")
+			sum := 0
+			for _, b := range data[:512] {
+				sum += int(b)
+			}
+			copy(data[148:], fmt.Sprintf("%06o\x00", sum))
+		}
+		var zipped strings.Builder
+		zipper.Reset(&zipped)
+		zipper.Write(data)
+		require.NoError(t, zipper.Close())
+		files, err := untarGz(zipped.String())
+		require.True(t, err == nil || len(files) == 0)
+		for name := range files {
+			require.True(t, filepath.IsLocal("./"+name) && !filepath.IsAbs(name), name)
+		}
 	})
 }
 

@@ -10,11 +10,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"text/template"
 	"time"
 
 	"github.com/Masterminds/sprig/v3"
+
+	"github.com/platen-ingress/platen/internal/plaintext"
 )
 
 const (
@@ -63,7 +64,7 @@ func Parse(name, source string) (*Template, error) {
 	all := functions(sprig.TxtFuncMap())
 	var err error
 	// An editor's byte order mark would end up in the first key.
-	if t.parsed, err = template.New(rootName).Funcs(all).Parse(strings.TrimPrefix(source, "\ufeff")); err != nil {
+	if t.parsed, err = template.New(rootName).Funcs(all).Parse(plaintext.Lines(source)); err != nil {
 		return nil, t.parseError(err)
 	}
 	in := instrumenter{onFunc: func(name string) {

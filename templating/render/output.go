@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/plaintext"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/statuspatch"
 	"github.com/platen-ingress/platen/templating"
@@ -31,6 +32,10 @@ func (r *Renderer) planOutputs(opts Options) (templates []templating.Template, _
 		var err error
 		o.processors, err = newProcessors(name, steps, opts)
 		faults, r.outputs = append(faults, err), append(r.outputs, o)
+		// A general file may be a raw HTTP response, whose CRLFs are meant.
+		if o.file == nil || o.file.Kind != bundle.General {
+			source = plaintext.Lines(source)
+		}
 		templates = append(templates, templating.Template{Name: name, Source: source})
 	}
 	resolver, taken := r.resolver(""), make(map[string]string)

@@ -11,6 +11,7 @@ import (
 	"github.com/open2b/scriggo/native"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/plaintext"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating"
 	"github.com/platen-ingress/platen/templating/postprocess"
@@ -40,7 +41,7 @@ func newProcessors(output string, steps []merge.PostProcessor, opts Options) ([]
 		case "template":
 			declarations := native.Declarations{"input": (*string)(nil)}
 			maps.Copy(declarations, opts.Declarations)
-			p.template, faults[i] = templating.Compile([]templating.Template{{Name: p.name, Source: step.Params["source"]}},
+			p.template, faults[i] = templating.Compile([]templating.Template{{Name: p.name, Source: plaintext.Lines(step.Params["source"])}},
 				templating.Options{Declarations: declarations, Limits: opts.Limits})
 		default:
 			faults[i] = fmt.Errorf("%s: unknown type %q", p.name, step.Type)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/capabilities"
+	"github.com/platen-ingress/platen/internal/plaintext"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/k8sstore/schema"
 	"github.com/platen-ingress/platen/merge"
@@ -115,7 +116,7 @@ func New(spec *merge.Spec, opts Options) (*Renderer, error) {
 	}
 	maps.Copy(options.Declarations, opts.Declarations)
 	for name, snippet := range spec.TemplateSnippets {
-		options.Snippets[name] = snippet.Template
+		options.Snippets[name] = plaintext.Lines(snippet.Template)
 	}
 	for alias, watch := range spec.WatchedResources {
 		options.Stores[alias] = templating.Store{Schema: opts.Schemas[alias], APIVersion: watch.APIVersion}

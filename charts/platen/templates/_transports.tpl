@@ -75,7 +75,8 @@ starts first and writes a first configuration, and it stops last.
         http-request return status 503
       END
       # The users stay out of haproxy.cfg, so that no template can lock the controller out.
-      printf 'userlist controller\n  user %s insecure-password %s\n' "$DATAPLANE_USERNAME" "$DATAPLANE_PASSWORD" > /tmp/users.cfg
+      # A value that was made from a file ends in a line break.
+      { printf 'userlist controller\n'; printf '  user %s insecure-password %s' "$DATAPLANE_USERNAME" "$DATAPLANE_PASSWORD" | tr -d '\r\n'; echo; } > /tmp/users.cfg
       printf '#!/bin/sh\necho reload | socat -t 60 stdio /etc/haproxy/haproxy-master.sock\n' > /tmp/reload
       chmod u+x /tmp/reload
       touch /tmp/dataplaneapi.yaml

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/platen-ingress/platen/capabilities"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/plaintext"
 )
 
 // The keys of the credentials Secret.
@@ -71,8 +71,7 @@ func (k *Keyring) Follow(namespace, name string) *Secret {
 func decodeCredentials(object []byte) (credentials, error) {
 	var secret struct{ Data map[string][]byte }
 	err := json.Unmarshal(object, &secret)
-	// A value that was made from a file usually ends in a line break.
-	value := func(key string) string { return strings.TrimRight(string(secret.Data[key]), "\r\n") }
+	value := func(key string) string { return plaintext.Value(string(secret.Data[key])) }
 	return credentials{value(usernameKey), value(passwordKey)}, err
 }
 

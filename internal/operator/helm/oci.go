@@ -18,6 +18,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/platen-ingress/platen/internal/operator/api"
+	"github.com/platen-ingress/platen/internal/plaintext"
 )
 
 const (
@@ -33,8 +34,7 @@ type credentials struct {
 
 // credentialsFor reads the data of a repository's Secret. An error quotes none of it.
 func credentialsFor(host string, secret map[string]string) (credentials, error) {
-	// A Secret that is made from a file tends to end in a newline.
-	value := func(key string) string { return strings.TrimRight(secret[key], "\r\n") }
+	value := func(key string) string { return plaintext.Value(secret[key]) }
 	switch {
 	case secret == nil:
 		return credentials{}, nil
