@@ -188,7 +188,7 @@ func TestPlanForFiles(t *testing.T) {
 		{unordered, "a 1\nb 2\n", "c 3\nb 4\n", `runtime: map maps/m.map: "c" added; map maps/m.map: "b" changed; map maps/m.map: "a" removed`},
 		{unordered, "a 1\nb 2\n", "# c\r\n  b\t2 \r\n\r\na 1", "file_only: map maps/m.map changed only in comments, spacing or order"},
 		{unordered, "a 1\n", "a 1\na 2\n", "runtime: map maps/m.map replaced as a whole"},
-		{unordered, "a 1\n", "a 1\x00\n", "reload: map maps/m.map has an entry that is too long for the socket or holds a control character"},
+		{unordered, "a 1\n", "a 1\x01\n", "reload: map maps/m.map has an entry that is too long for the socket or holds a control character"},
 		{unordered, "a 1\n", "a " + strings.Repeat("x", 16000), "reload: map maps/m.map has an entry that is too long"},
 		{unordered, absent, "a 1\n", "file_only: map maps/m.map added"},
 		{ordered, "a 1\nb 2\nc 3\n", "a 9\nc 3\nd 4\n", `runtime: map maps/m.map: "d" added; map maps/m.map: "a" changed; map maps/m.map: "b" removed`},

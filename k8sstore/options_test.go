@@ -1,10 +1,12 @@
 package k8sstore_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/platen-ingress/platen/k8sstore"
 )
@@ -57,12 +59,25 @@ ignoreFields[1]: metadata.name would cut the object's identity
 fieldSelector: must be path=value or path!=value`)
 }
 
+// FuzzSelectors requires that a label selector means what it does to the API server.
 func FuzzSelectors(f *testing.F) {
 	f.Add("app in (a,b),!c,d>1", "spec.list[0].k!=v")
-	f.Fuzz(func(t *testing.T, labels, field string) {
-		if s, err := k8sstore.New(k8sstore.Options{LabelSelector: labels, FieldSelector: field}); err == nil {
-			once := s.With(labelled(t))
-			require.Same(t, once, once.With(labelled(t)))
+	f.Add("app=web, blank==, example.org/tier<7,x notin (a,)", "spec.n=1")
+	f.Add("app in (a,\u00a0b)", "")
+	o := labelled(f)
+	f.Fuzz(func(t *testing.T, label, field string) {
+		if s, err := k8sstore.New(k8sstore.Options{FieldSelector: field}); err == nil {
+			once := s.With(o)
+			require.Same(t, once, once.With(o))
+		}
+		want, refused := labels.Parse(label)
+		s, err := k8sstore.New(k8sstore.Options{LabelSelector: label})
+		if strings.Contains(label, "\x00") { // it ends the text for Kubernetes
+			return
+		}
+		require.Equal(t, refused == nil, err == nil, "Kubernetes: %v; here: %v", refused, err)
+		if err == nil {
+			require.Equal(t, want.Matches(labels.Set{"app": "web", "example.org/tier": "5", "blank": ""}), s.With(o).Len() == 1)
 		}
 	})
 }

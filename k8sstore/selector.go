@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -30,6 +31,9 @@ var (
 )
 
 func parseLabelSelector(text string) (labelSelector, error) {
+	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) && !strings.ContainsRune(" \t\r\n", r) }) {
+		return nil, fmt.Errorf("%+q holds a kind of space that the API server refuses", text)
+	}
 	var selector labelSelector
 	for more := strings.TrimSpace(text) != ""; more; {
 		m := requirementSyntax.FindStringSubmatch(text)

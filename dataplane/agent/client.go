@@ -176,6 +176,10 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, rep
 	if err := json.Unmarshal(data, reply); err != nil {
 		return fmt.Errorf("reading the agent's reply (%s): %w", response.Status, err)
 	}
+	var failure struct{ Error *problemDetails }
+	if response.StatusCode != http.StatusOK && (json.Unmarshal(data, &failure) != nil || failure.Error == nil) {
+		return fmt.Errorf("the agent answered %s, and gave no reason", response.Status)
+	}
 	return nil
 }
 

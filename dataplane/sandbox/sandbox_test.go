@@ -3,6 +3,7 @@ package sandbox
 import (
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/internal/cfgline"
 	"github.com/platen-ingress/platen/internal/haproxytest"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating/suite"
@@ -248,8 +250,9 @@ func FuzzConfine(f *testing.F) {
 		if err != nil {
 			return
 		}
+		assert.Equal(t, len(slices.Collect(strings.Lines(config))), strings.Count(confined.Config.String(), "\n"), "a line moved")
 		for line := range strings.Lines(confined.Config.String()) {
-			if strings.HasPrefix(line, " server ") || strings.HasPrefix(line, " bind ") {
+			if words := cfgline.Split(line); len(words) > 0 && (words[0].Text() == "server" || words[0].Text() == "bind") {
 				assert.Contains(t, line, "unix@/sandbox/")
 			}
 		}

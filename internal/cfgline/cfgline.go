@@ -16,9 +16,9 @@ func Split(line string) []Word {
 }
 
 // Cut returns the first word of line, which is empty if there is none, and what
-// follows it. A carriage return ends a line wherever it stands.
+// follows it. A carriage return ends the line, unless it is among the blanks before a word.
 func Cut(line string) (first Word, rest string) {
-	for line != "" && isBlank(line[0]) {
+	for line != "" && (isBlank(line[0]) || line[0] == '\r') {
 		line = line[1:]
 	}
 	quote := byte(0)

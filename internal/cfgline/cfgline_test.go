@@ -46,7 +46,7 @@ func FuzzSplitIsStable(f *testing.F) {
 // FuzzSplitAgreesWithHAProxy compares with the words that haproxy -dC prints.
 func FuzzSplitAgreesWithHAProxy(f *testing.F) {
 	f.Add("a \"b\tc\" 'd # \\' e\\ f\\\tg\vh\\\" \"\" i\\#j#k")
-	f.Add("a\fb\rc")
+	f.Add("a\fb \rc\rd")
 	haproxy := haproxytest.Newest(f)
 	if !haproxy.Version.AtLeast(3, 0) {
 		f.Skip("haproxy -dC is newer than this HAProxy")

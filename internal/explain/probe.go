@@ -161,7 +161,7 @@ func (p *probed) addTwin(b bundle.Bundle, name string) bool {
 	for line := range strings.Lines(f.Content.String()) {
 		number++
 		if key, _ := cfgline.MapEntry(line); key != "" {
-			fmt.Fprintf(&twin, "%s %d:%d\n", key, len(p.maps), number)
+			fmt.Fprintf(&twin, " %s %d:%d\n", key, len(p.maps), number) // indented, or a key such as #a would be a comment
 		}
 	}
 	p.maps = append(p.maps, f.Path)

@@ -2,6 +2,9 @@ package kube
 
 import (
 	"encoding/json"
+	"errors"
+	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,13 +27,23 @@ func TestTruncatedListIsAnError(t *testing.T) {
 	}
 }
 
+// FuzzDecodeList requires the items that encoding/json finds, and an error for a list that is cut short.
 func FuzzDecodeList(f *testing.F) {
 	f.Add(sampleList)
 	f.Add(`{"items":null}`)
 	f.Fuzz(func(t *testing.T, list string) {
-		_, _ = decodeList(strings.NewReader(list), func(item []byte) error {
-			assert.True(t, json.Valid(item), "%q", item)
+		var got []json.RawMessage
+		_, err := decodeList(strings.NewReader(list), func(item []byte) error {
+			got = append(got, slices.Clone(item))
 			return nil
 		})
+		var members map[string]json.RawMessage
+		if fault := json.NewDecoder(strings.NewReader(list)).Decode(&members); errors.Is(fault, io.ErrUnexpectedEOF) {
+			require.Error(t, err)
+		}
+		var want []json.RawMessage
+		if err == nil && strings.Count(list, "items") == 1 && !strings.Contains(list, `\u`) && json.Unmarshal(members["items"], &want) == nil && len(want)+len(got) > 0 {
+			require.Equal(t, want, got)
+		}
 	})
 }

@@ -12,10 +12,13 @@ const Mask = "<redacted>"
 // word is one argument as HAProxy reads it: quotes and backslashes protect blanks.
 const word = `(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\\.|[^\s\\])+`
 
+// blanks are whatever HAProxy lets stand between two words.
+const blanks = `[ \t\v\f\r]+`
+
 var (
 	// Not anchored: diffs and messages put text before the directive.
-	userPassword = regexp.MustCompile(`(\buser[ \t]+` + word + `(?:[ \t]+groups[ \t]+` + word + `)?[ \t]+(?:insecure-)?password[ \t]+)` + word)
-	statsAuth    = regexp.MustCompile(`(\bstats[ \t]+auth[ \t]+[^\s:]*:)` + word)
+	userPassword = regexp.MustCompile(`(\buser` + blanks + word + `(?:` + blanks + `groups` + blanks + word + `)*` + blanks + `(?:insecure-)?password` + blanks + `)` + word)
+	statsAuth    = regexp.MustCompile(`\bstats` + blanks + `auth` + blanks + word)
 	cryptHash    = regexp.MustCompile(`\$(?:1|2[abxy]|5|6|7|y|gy|apr1)\$[./0-9A-Za-z=$]{16,}`)
 	privateKey   = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`)
 )
@@ -39,7 +42,13 @@ func Config(text string) string {
 			line = userPassword.ReplaceAllString(line, "${1}"+Mask)
 		}
 		if strings.Contains(line, "stats") {
-			line = statsAuth.ReplaceAllString(line, "${1}"+Mask)
+			line = statsAuth.ReplaceAllStringFunc(line, func(directive string) string {
+				// The whole argument is matched, as its quotes may hold blanks on either side of the colon.
+				if upToUser, password, _ := strings.Cut(directive, ":"); password != "" {
+					return upToUser + ":" + Mask
+				}
+				return directive
+			})
 		}
 		if strings.Contains(line, "$") {
 			line = cryptHash.ReplaceAllString(line, Mask)

@@ -2,13 +2,17 @@ package jsonpath_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/platen-ingress/platen/internal/fieldpath"
 	"github.com/platen-ingress/platen/templating/jsonpath"
 )
 
@@ -129,22 +133,56 @@ func TestQuery(t *testing.T) {
 	}
 }
 
+// FuzzParse requires that a fault lies in the expression, that what is set can be
+// got, and that a Path, a Query and a watch's path agree wherever all can read it.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"$.a['b.c'][0]", "$.a ~ '/' ~ $.b | length:desc", `{..list[?(@.n=="x")][1:]}`} {
+	for _, seed := range []string{"$.a['b.c'][0]", `l[-1].b\.c`, `{..l[?(@.n>=1)][1:]}`, "l[1:].n", `l[?(@.b\.c=="y")].n`} {
 		f.Add(seed)
 	}
-	root := decode(f, document)
+	const text = `{"a":{"b.c":["x","y"],"e":""},"l":[{"b.c":"x","n":"1"},{"b.c":"y","n":"2"}]}`
+	root, differing := decode(f, text), regexp.MustCompile(`[?{]|[.'"\\][-+]*\d`)
 	f.Fuzz(func(t *testing.T, expression string) {
-		if path, err := jsonpath.Parse(expression); err == nil {
+		query, err := jsonpath.ParseQuery(expression)
+		if fault, ok := errors.AsType[*jsonpath.SyntaxError](err); err != nil {
+			require.True(t, ok && fault.Offset >= 0 && fault.Offset <= len(expression), "%v", err)
+			return
+		}
+		got, found := query.First(root)
+		if path, err := jsonpath.Parse(expression); err == nil && !strings.Contains(expression, "{") {
+			require.Equal(t, got, path.Get(root))
 			if changed, err := path.With(root, "new"); err == nil {
-				assert.Equal(t, "new", path.Get(changed))
+				require.Equal(t, "new", path.Get(changed))
+				require.Equal(t, got, path.Get(root), "the original changed")
 			}
 		}
-		if criteria, err := jsonpath.ParseCriteria([]string{expression}); err == nil {
-			assert.Equal(t, []int{0, 1}, criteria.Order(2, func(int) any { return root }))
+		// A watch filters by the text of values, and takes no key for an index.
+		if path, err := fieldpath.Parse(expression); err == nil && !differing.MatchString(expression) {
+			want, foundToo := path.First(text)
+			require.Equal(t, foundToo, found)
+			if s, ok := got.(string); ok {
+				require.Equal(t, want, s)
+			}
 		}
-		if query, err := jsonpath.ParseQuery(expression); err == nil {
-			query.First(root)
+	})
+}
+
+// FuzzCriteria requires an order that is total and stable: any two items keep, by themselves, the order that they have among all.
+func FuzzCriteria(f *testing.F) {
+	f.Add("$.a ~ '/' ~ $.b | length:desc", "b:exists", `[{"a":"x","b":1},{"a":2},{"b":[1]},null,{"a":2.5,"b":"10"},{"a":true}]`)
+	f.Add("$:desc", "$[0]", `[9007199254740993,9007199254740992.0,"1",-0.0,0,[2],[10],{}]`)
+	f.Fuzz(func(t *testing.T, first, second, list string) {
+		var items []any
+		criteria, err := jsonpath.ParseCriteria([]string{first, second})
+		if err != nil || len(list) > 150 || json.Unmarshal([]byte(list), &items) != nil {
+			return
+		}
+		order := criteria.Order(len(items), func(i int) any { return items[i] })
+		require.Len(t, slices.Compact(slices.Sorted(slices.Values(order))), len(items))
+		for i, a := range order {
+			for _, b := range order[i+1:] {
+				pair := []int{min(a, b), max(a, b)}
+				require.Equal(t, a, pair[criteria.Order(2, func(i int) any { return items[pair[i]] })[0]])
+			}
 		}
 	})
 }

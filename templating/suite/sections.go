@@ -1,9 +1,7 @@
 package suite
 
 import (
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
@@ -72,9 +70,9 @@ func serversIn(config string) bundle.ServerIndex {
 }
 
 func serverAt(address string) bundle.Server {
-	host, portText, _ := net.SplitHostPort(address)
-	if port, err := strconv.Atoi(portText); err == nil {
-		return bundle.Server{Address: host, Port: &port}
+	host, port := cfgline.HostPort(address)
+	if port < 0 {
+		return bundle.Server{Address: host}
 	}
-	return bundle.Server{Address: address}
+	return bundle.Server{Address: host, Port: &port}
 }

@@ -3,6 +3,7 @@ package validator
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -102,12 +103,22 @@ func TestSilenceIsNoVerdict(t *testing.T) {
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
+// FuzzReadResponse requires that exactly one frame is read, that only a whole one
+// counts, and that the verdict follows from the findings.
 func FuzzReadResponse(f *testing.F) {
-	f.Add(append([]byte{0, 0, 0, byte(len(validatortest.Valid))}, validatortest.Valid...))
-	f.Add([]byte{0xff, 0, 0, 0})
-	f.Fuzz(func(t *testing.T, frame []byte) {
-		if resp, err := readResponse(bytes.NewReader(frame)); err == nil {
-			assert.Equal(t, len(resp.Errors) > 0, resp.Result == "error")
+	f.Add([]byte(validatortest.Valid), int8(0))
+	f.Add([]byte(`{"protocol_version":1,"result":"error","warnings":[],"errors":[{"path":"a","line":1,"message":"m"}]}`), int8(0))
+	f.Add([]byte{}, int8(-1))
+	f.Fuzz(func(t *testing.T, body []byte, missing int8) {
+		size := uint32(len(body) + int(missing))
+		stream := bytes.NewReader(append(binary.BigEndian.AppendUint32(nil, size), body...))
+		resp, err := readResponse(stream)
+		if err != nil {
+			require.NotErrorIs(t, err, errHungUp, "an answer began, so the request must not be sent again")
+			return
 		}
+		require.Equal(t, -int(missing), stream.Len())
+		require.Equal(t, len(resp.Errors) > 0, resp.Result == "error")
+		require.Equal(t, len(resp.Errors)+len(resp.Warnings) == 0, resp.Result == "valid")
 	})
 }

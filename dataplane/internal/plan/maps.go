@@ -31,7 +31,7 @@ func mapEntries(lines iter.Seq[string]) iter.Seq[MapEntry] {
 	return func(yield func(MapEntry) bool) {
 		for line := range lines {
 			key, value := cfgline.MapEntry(line)
-			if key != "" && !yield(MapEntry{key, value, strings.TrimRight(strings.TrimLeft(line, " \t"), "\r\n")}) {
+			if key != "" && !yield(MapEntry{key, value, cfgline.Pattern(line)}) {
 				return
 			}
 		}

@@ -71,7 +71,10 @@ func newSection(header string, offset int) section {
 		return s
 	}
 	w := words(header)
-	s.keyword, w = cfgline.Word(w[0]).Text(), w[1:]
+	for i := range w {
+		w[i] = cfgline.Word(w[i]).Text()
+	}
+	s.keyword, w = w[0], w[1:]
 	if len(w)%2 == 1 { // `defaults from X` has no name
 		s.name, w = w[0], w[1:]
 	}

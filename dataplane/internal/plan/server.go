@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/capabilities"
+	"github.com/platen-ingress/platen/internal/cfgline"
 )
 
 // A Server is a server line, together with what default-server gives it.
@@ -127,22 +128,11 @@ func (s Server) Weight() string { return cmp.Or(s.Value("weight"), "1") }
 // Maxconn returns the connection limit in force, where 0 is none.
 func (s Server) Maxconn() string { return cmp.Or(s.Value("maxconn"), "0") }
 
-// HostPort splits the address. The port is -1 if there is none.
-func (s Server) HostPort() (host string, port int) {
-	host, port = strings.TrimPrefix(strings.TrimPrefix(s.Address, "ipv4@"), "ipv6@"), -1
-	if i := strings.LastIndexByte(host, ':'); i >= 0 {
-		if n, err := strconv.ParseUint(host[i+1:], 10, 16); err == nil {
-			host, port = host[:i], int(n)
-		}
-	}
-	return strings.TrimSuffix(strings.TrimPrefix(host, "["), "]"), port
-}
-
 // AddrPort returns the address if it is a literal IP address and port. The
 // worker resolves no name that it is given at runtime, and gives the zero
 // address and port meanings of their own.
 func (s Server) AddrPort() (netip.AddrPort, bool) {
-	host, port := s.HostPort()
+	host, port := cfgline.HostPort(s.Address)
 	addr, err := netip.ParseAddr(host)
 	if err != nil || port <= 0 || addr.IsUnspecified() || addr.Zone() != "" {
 		return netip.AddrPort{}, false

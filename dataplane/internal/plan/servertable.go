@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/platen-ingress/platen/bundle"
+	"github.com/platen-ingress/platen/internal/cfgline"
 )
 
 // A ServerTable holds the servers of every backend of one configuration.
@@ -78,12 +79,12 @@ func serversOf(s section) map[string]bundle.Server {
 		if w[0] != "server" || len(w) < 3 {
 			continue
 		}
-		host, port := Server{Address: w[2]}.HostPort()
+		host, port := cfgline.HostPort(cfgline.Word(w[2]).Text())
 		server := bundle.Server{Address: strings.Clone(host)}
 		if port >= 0 {
 			server.Port = &port
 		}
-		servers[strings.Clone(w[1])] = server
+		servers[strings.Clone(cfgline.Word(w[1]).Text())] = server
 	}
 	return servers
 }

@@ -14,6 +14,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/platen-ingress/platen/bundle"
@@ -106,8 +107,19 @@ func (s *Store) open() (err error) {
 	if err := s.Rollback(); err != nil {
 		return err
 	}
-	s.bundle = s.load()
+	if b := s.load(); Validate(b, s.config) == nil {
+		s.bundle = b
+	}
+	// The next change removes what the state lists and its bundle lacks.
+	s.state.Files = slices.DeleteFunc(s.state.Files, func(e entry) bool { return !s.mayRemove(e.Path) })
 	return nil
+}
+
+// mayRemove reports whether a path that was read from disk, where it may have
+// been damaged, names a file that a bundle could have put there.
+func (s *Store) mayRemove(name string) bool {
+	info, err := s.root.Lstat(name)
+	return err == nil && info.Mode().IsRegular() && fs.ValidPath(name) && !strings.HasPrefix(name, privateDir+"/")
 }
 
 // load reads the files that the state lists, or nothing if any has changed.
@@ -317,7 +329,10 @@ func (s *Store) Rollback() error {
 		_ = s.root.Remove(restoring)
 		err := s.root.Link(workName("old", i), restoring)
 		if errors.Is(err, fs.ErrNotExist) {
-			err = s.root.RemoveAll(name)
+			if !s.mayRemove(name) {
+				continue
+			}
+			err = s.root.Remove(name)
 		} else if err == nil {
 			err = s.rename(restoring, name)
 		}
