@@ -101,6 +101,31 @@ func (c *Client) ResourceFor(ctx context.Context, apiVersion, kind string) (Reso
 	return served[i], nil
 }
 
+// Locate finds the resource that now holds the objects made under apiVersion.
+// They outlive their version, so it asks afresh, and then tries the group's
+// other versions. The error wraps ErrNotServed if the kind itself is gone.
+func (c *Client) Locate(ctx context.Context, apiVersion, kind string) (Resource, error) {
+	c.forget(apiVersion)
+	resource, gone := c.ResourceFor(ctx, apiVersion, kind)
+	group, _, named := strings.Cut(apiVersion, "/")
+	if !errors.Is(gone, ErrNotServed) || !named {
+		return resource, gone
+	}
+	versions, err := c.apiVersions(ctx)
+	if err != nil {
+		return Resource{}, err
+	}
+	for _, other := range versions {
+		if strings.HasPrefix(other, group+"/") && other != apiVersion {
+			c.forget(other)
+			if resource, err := c.ResourceFor(ctx, other, kind); !errors.Is(err, ErrNotServed) {
+				return resource, err
+			}
+		}
+	}
+	return Resource{}, gone
+}
+
 // OpenAPI returns the OpenAPI v3 document that describes apiVersion.
 func (c *Client) OpenAPI(ctx context.Context, apiVersion string) ([]byte, error) {
 	doc, err := do(ctx, c.rest.Get().AbsPath("/openapi/v3", versionPath(apiVersion)))

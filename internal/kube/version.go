@@ -14,13 +14,18 @@ func (c *Client) Versions(ctx context.Context) (server string, apiVersions []str
 	if err != nil {
 		return "", nil, fmt.Errorf("read the server's version: %w", err)
 	}
+	apiVersions, err = c.apiVersions(ctx)
+	return gjson.GetBytes(version, "gitVersion").Str, apiVersions, err
+}
+
+func (c *Client) apiVersions(ctx context.Context) ([]string, error) {
 	groups, err := do(ctx, c.rest.Get().AbsPath("/apis"))
 	if err != nil {
-		return "", nil, fmt.Errorf("list API groups: %w", err)
+		return nil, fmt.Errorf("list API groups: %w", err)
 	}
-	apiVersions = []string{"v1"}
+	versions := []string{"v1"}
 	for _, v := range gjson.GetBytes(groups, "groups.#.versions.#.groupVersion|@flatten").Array() {
-		apiVersions = append(apiVersions, v.Str)
+		versions = append(versions, v.Str)
 	}
-	return gjson.GetBytes(version, "gitVersion").Str, apiVersions, nil
+	return versions, nil
 }

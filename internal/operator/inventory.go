@@ -98,7 +98,7 @@ func (p *pass) record(objects []plan.Live, failed func(kube.Ref) bool, keepOther
 // listOwned finds the instance's objects of one kind by their label. For
 // disposal it reads only their metadata; otherwise it watches them too.
 func (p *pass) listOwned(ctx context.Context, kind api.TrackedKind, disposal bool) (owned []plan.Live, _ error) {
-	resource, err := p.client.ResourceFor(ctx, schema.GroupVersion{Group: kind.Group, Version: kind.Version}.String(), kind.Kind)
+	resource, err := p.client.Locate(ctx, schema.GroupVersion{Group: kind.Group, Version: kind.Version}.String(), kind.Kind)
 	if errors.Is(err, kube.ErrNotServed) {
 		return nil, nil
 	} else if err != nil {
@@ -162,7 +162,7 @@ func (p *pass) strays(ctx context.Context, wanted map[string]bool) (strays []pla
 		if r.UID == "" || wanted[r.UID] || found[r.UID] {
 			continue
 		}
-		resource, err := p.client.ResourceFor(ctx, r.APIVersion, r.Kind)
+		resource, err := p.client.Locate(ctx, r.APIVersion, r.Kind)
 		var object []byte
 		if err == nil {
 			object, err = p.account.Get(ctx, resource.Ref(r.Namespace, r.Name))

@@ -76,6 +76,27 @@ func TestANewLeaderPrunesWhatIsOursAlone(t *testing.T) {
 	assert.Equal(t, "Terminating", s.field(far, "status.phase"))
 }
 
+func TestAnObjectIsPrunedAfterItsVersionHasGone(t *testing.T) {
+	s := newObjectScene(t)
+	relics := kube.Resource{APIVersion: "old.example.com/v2", Plural: "relics", Kind: "Relic", Namespaced: true}
+	serveV1 := func(served bool) {
+		s.apply(kube.CRDs.Ref("", "relics.old.example.com"), fmt.Sprintf(`spec: {group: old.example.com, scope: Namespaced, names: {plural: relics, kind: Relic}, versions: [
+  {name: v1, served: %t, storage: false, schema: {openAPIV3Schema: {type: object}}},
+  {name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}`, served), kube.ApplyOptions{})
+		require.Eventually(t, func() bool {
+			found, err := s.admin.Locate(t.Context(), "old.example.com/v1", "Relic")
+			return err == nil && (found == relics) != served
+		}, patience, poll)
+	}
+	serveV1(true)
+	s.show(fmt.Sprintf("{apiVersion: old.example.com/v1, kind: Relic, metadata: {namespace: %s, name: urn}}", s.owner.Namespace))
+	require.Equal(t, []string{"urn"}, s.list(relics, "metadata.name"))
+
+	serveV1(false)
+	s.show("")
+	assert.Empty(t, s.list(relics, "metadata.name"))
+}
+
 func TestCreateOnlyFieldsKeepTheirLiveValue(t *testing.T) {
 	s := newObjectScene(t)
 	ref := s.ref(configMaps, "scaled")

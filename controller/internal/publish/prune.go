@@ -26,7 +26,7 @@ func (o Owner) made(meta *metav1.PartialObjectMetadata) bool {
 
 // prune deletes an object that was rendered earlier in this term.
 func (o *Objects) prune(ctx context.Context, owner Owner, apiVersion string, key objectKey) error {
-	resource, err := o.client.ResourceFor(ctx, apiVersion, key.kind)
+	resource, err := o.client.Locate(ctx, apiVersion, key.kind)
 	if errors.Is(err, kube.ErrNotServed) || err == nil && resource.Namespaced && key.namespace == "" {
 		return nil // it was never applied
 	}
@@ -108,7 +108,7 @@ func (o *Objects) sweep(ctx context.Context) error {
 }
 
 func (o *Objects) sweepKind(ctx context.Context, owner Owner, kind Kind) error {
-	resource, err := o.client.ResourceFor(ctx, kind.APIVersion, kind.Kind)
+	resource, err := o.client.Locate(ctx, kind.APIVersion, kind.Kind)
 	if errors.Is(err, kube.ErrNotServed) {
 		return nil
 	}
