@@ -323,6 +323,7 @@ func FuzzPlan(f *testing.F) {
 		index := dataplane.NewServerIndex(from.Config)
 		index.Backends()
 		index.Next(to.Config).Backends()
+		require.LessOrEqual(t, len(got.Reasons), 8)
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/platen-ingress/platen/internal/haproxytest"
+	"github.com/platen-ingress/platen/internal/savedtest"
 )
 
 // childEnv makes the test binary a server that a test can kill.
@@ -53,7 +54,7 @@ func testTraffic(t *testing.T, s *site) {
 	require.NotZero(t, worker)
 
 	// An endpoint moves, and a route to a known Service comes and goes.
-	s.write("web.yaml", service("web", green))
+	s.write(".web.yaml.swp", "\x00").write("web.yaml~", "[").write("web.yaml", savedtest.Forms(service("web", green))["UTF-16LE, CRLF"])
 	s.await("http://shop.test/", "200 green")
 	s.awaitAdmin("/debug/vars/renderProfile", "endpoint")
 	s.write("blog.yaml", ingress("blog", "web", ""))

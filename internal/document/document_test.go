@@ -155,6 +155,11 @@ f:6: unknown field "banana"; the fields here are count, enabled, free, name, tag
 	assert.EqualError(t, Unmarshal("f", []byte("name: a\n---\nname: b"), &got), "f:3: expected one document, and here starts a second")
 }
 
+func TestACommentBeforeJSONIsNamed(t *testing.T) {
+	_, err := ParseOne("f", []byte("// exported\n{\n  \"a\": 1\n}\n"))
+	assert.Regexp(t, `^f:1: .*JSON has no comments`, err)
+}
+
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		"a: &a {b: [1, x]}\n<<: *a\n---\nc: |\n  t\n", `{"a": [1.5, null, "\u00e9"]} []`, "\xff\xfea\x00",

@@ -95,7 +95,7 @@ func parse(data []byte, yield func(Node) bool) *Error {
 	return fault
 }
 
-var startsLikeJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["/]`)
+var startsLikeJSON = regexp.MustCompile(`^\s*(/[/*]|(\[\s*)?\{\s*["/])`)
 
 // checkEntries counts the punctuation that can start an entry, since the YAML
 // parser builds a whole document before anything could count its nodes.
@@ -129,7 +129,11 @@ func splitJSON(text []byte) (ends []int, _ *Error) {
 	for {
 		err := decoder.Decode(&json.RawMessage{})
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return ends, errorAt(lineAt(text, min(int(syntax.Offset), len(text))), "invalid JSON: %v", err)
+			fault := errorAt(lineAt(text, min(int(syntax.Offset), len(text))), "invalid JSON: %v", err)
+			if strings.Contains(fault.Message, "character '/'") {
+				fault.Message += "; JSON has no comments"
+			}
+			return ends, fault
 		} else if errors.Is(err, io.EOF) {
 			return ends, nil
 		} else if err != nil {

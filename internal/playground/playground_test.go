@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/platen-ingress/platen/capabilities"
+	"github.com/platen-ingress/platen/internal/savedtest"
 )
 
 func newHandler(files ...File) http.Handler {
@@ -69,6 +70,17 @@ func TestFetchIsOff(t *testing.T) {
 	require.Len(t, r.Problems, 1)
 	assert.Contains(t, r.Problems[0].Message, "turned off")
 	assert.False(t, asked.Load())
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for _, text := range []string{"haproxyConfig:\n  template: |\n    global\n    {{ 1 }}\n", "haproxyConfig:\n  template: |\n\n    a {{ nope }}\n"} {
+		want := renderConfig(t, text)
+		for _, form := range []string{"CRLF", "byte-order mark"} { // a page sends UTF-8
+			got := renderConfig(t, savedtest.Forms(text)[form])
+			assert.Equal(t, want.Problems, got.Problems, form)
+			assert.Equal(t, want.Outputs, got.Outputs, form)
+		}
+	}
 }
 
 func TestProblemsAreAtTheirLines(t *testing.T) {

@@ -17,6 +17,7 @@ func FuzzConfig(f *testing.F) {
 	f.Add("\tstats auth admin:", " # note\r\n")
 	f.Add("stats\vauth \"admin:two ", "\"")
 	f.Add("stats auth 'the admin:", "'")
+	f.Add("user a insecure-password \"not closed ", "")
 	f.Add("user a password $6$salt$", "\n-----BEGIN PRIVATE KEY-----\nAAAA\n")
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const marker = "s3cr3t"

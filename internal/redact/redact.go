@@ -10,7 +10,8 @@ import (
 const Mask = "<redacted>"
 
 // word is one argument as HAProxy reads it: quotes and backslashes protect blanks.
-const word = `(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\\.|[^\s\\])+`
+// A quote that is not closed takes the rest of the line, which HAProxy's alert will show.
+const word = `(?:"(?:[^"\\\n]|\\.?)*"?|'[^'\n]*'?|\\[ \\"'#]?|[^\s\\])+`
 
 // blanks are whatever HAProxy lets stand between two words.
 const blanks = `[ \t\v\f\r]+`

@@ -135,6 +135,9 @@ func FuzzAddAndAdmit(f *testing.F) {
 		for _, r := range set.byKind {
 			if admitted, _ := r.Admit(object); admitted != "" {
 				require.True(t, json.Valid([]byte(admitted)), admitted)
+				if again, _ := r.Admit(admitted); again != "" {
+					require.JSONEq(t, admitted, again, "defaults were left to fill in")
+				}
 			}
 		}
 	})

@@ -2,6 +2,7 @@ package funcs
 
 import (
 	"crypto/tls"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -65,4 +66,19 @@ func TestPEMAsPeopleSaveIt(t *testing.T) {
 		assert.NoError(t, err, form)
 		assert.Equal(t, want, got, form)
 	}
+}
+
+// FuzzPEM requires that what these functions pass on to HAProxy is tidy already, and that a bundle holds no key.
+func FuzzPEM(f *testing.F) {
+	f.Add(selfSignedKeypair("a.test", ""))
+	f.Fuzz(func(t *testing.T, text string) {
+		if pair, err := tlsKeypair(text, text); err == nil {
+			again, err := tlsKeypair(pair, pair)
+			require.NoError(t, err)
+			require.Equal(t, pair, again)
+		}
+		if authorities, err := caBundle(text); err == nil {
+			require.Empty(t, strings.Trim(regexp.MustCompile(`-----(BEGIN|END) CERTIFICATE-----|[\w+/=]`).ReplaceAllString(authorities, ""), "\n"))
+		}
+	})
 }

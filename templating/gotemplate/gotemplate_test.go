@@ -2,6 +2,7 @@ package gotemplate
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"sync"
@@ -258,6 +259,24 @@ func FuzzRender(f *testing.F) {
 		}
 		if _, typed := errors.AsType[*Error](err); err != nil && !typed {
 			t.Errorf("error of type %T", err)
+		}
+	})
+}
+
+// FuzzSplit requires that each manifest has its identity, and means the same when it is written out again.
+func FuzzSplit(f *testing.F) {
+	f.Add("---\napiVersion: v1\nkind: List\nitems:\n- &a {apiVersion: v1, kind: A, metadata: {name: a}, n: 1.0}\n- {<<: *a, kind: B}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		manifests, _ := Split("t", text)
+		for _, m := range manifests {
+			require.True(t, m.APIVersion() != "" && m.Kind() != "" && m.Name() != "", "%v", m)
+			want, err := json.Marshal(m)
+			require.NoError(t, err)
+			again, err := Split("t", string(want))
+			require.NoError(t, err)
+			got, err := json.Marshal(again)
+			require.NoError(t, err)
+			require.JSONEq(t, "["+string(want)+"]", string(got))
 		}
 	})
 }
