@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/dataplane/internal/store"
 	"github.com/platen-ingress/platen/dataplane/local"
 )
 
@@ -80,5 +82,27 @@ func FuzzReplies(f *testing.F) {
 		_, err := c.Apply(t.Context(), dataplane.Request{Deployment: dataplane.Deployment{Bundle: heldBundle}})
 		require.LessOrEqual(t, calls, 4)
 		require.True(t, err != nil || status == http.StatusOK, "status %d passed for success", status)
+	})
+}
+
+// FuzzEdits varies the fields of a patch, which edits of its JSON seldom leave readable.
+// A patch that applies must give what the same edits of a string do, and keep the files sorted.
+func FuzzEdits(f *testing.F) {
+	f.Add("m", "x", int8(0), int8(1), int8(2), int8(4), []byte("b\n"))
+	f.Add("../n", "m", int8(0), int8(0), int8(-1), int8(9), []byte{})
+	f.Fuzz(func(t *testing.T, path, removed string, from, to, nextFrom, nextTo int8, with []byte) {
+		edits := []edit{{int(from), int(to), with}, {int(nextFrom), int(nextTo), with}}
+		got, err := patch{Files: []filePatch{{fileHeader{Path: path}, textPatch{Edits: edits}}}, Removed: []string{removed}}.apply(heldBundle)
+		if err != nil {
+			return
+		}
+		old, _ := heldBundle.File(path)
+		now, _ := got.File(path)
+		was := old.Content.String()
+		require.Equal(t, was[:from]+string(with)+was[to:nextFrom]+string(with)+was[nextTo:], now.Content.String())
+		require.True(t, slices.IsSortedFunc(got.Files, func(a, b bundle.File) int { return strings.Compare(a.Path, b.Path) }))
+		if store.Validate(got, "haproxy.cfg") == nil {
+			require.True(t, filepath.IsLocal(path), path)
+		}
 	})
 }
