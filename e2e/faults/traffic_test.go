@@ -135,7 +135,7 @@ func (c *cluster) startTraffic() *traffic {
 			Address: address + ":80", TLSAddress: address + ":443", Gap: pace(50 * time.Millisecond),
 			Host: func() string { return hostOf(routes[rand.IntN(len(routes))]) },
 			Excuse: func(f harness.Failure) bool {
-				pod, _, _ := net.SplitHostPort(c.Destination(f.From, f.To))
+				pod, _, _ := net.SplitHostPort(c.Destination(f.Port, f.Address))
 				excused := c.outages.cover(pod, f.Sent)
 				if excused {
 					t.excused.Add(1)

@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/platen-ingress/platen/e2e/rig"
@@ -17,8 +19,7 @@ import (
 // A Client sends requests to rig.Echo through a proxy.
 type Client struct {
 	http http.Client
-	// from is the local address of the newest connection, or nil if that was not made.
-	from atomic.Pointer[net.TCPAddr]
+	port atomic.Int32 // the local one of the newest connection
 }
 
 // NewClient returns a client that accepts any certificate. With keepAlive it
@@ -32,19 +33,24 @@ func NewClient(keepAlive bool) *Client {
 			DisableKeepAlives: !keepAlive,
 			ForceAttemptHTTP2: keepAlive,
 			TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
-			DialContext:       c.dial,
+			DialContext:       (&net.Dialer{Control: c.bind}).DialContext,
 		},
 	}
 	return c
 }
 
-func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	c.from.Store(nil)
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err == nil {
-		c.from.Store(conn.LocalAddr().(*net.TCPAddr))
-	}
-	return conn, err
+// bind picks a connection's port beforehand, since one that is reset at once never shows it.
+func (c *Client) bind(_, _ string, conn syscall.RawConn) (err error) {
+	errControl := conn.Control(func(fd uintptr) {
+		var local syscall.Sockaddr
+		if err = syscall.Bind(int(fd), &syscall.SockaddrInet4{}); err == nil {
+			local, err = syscall.Getsockname(int(fd))
+		}
+		if bound, ok := local.(*syscall.SockaddrInet4); ok {
+			c.port.Store(int32(bound.Port))
+		}
+	})
+	return errors.Join(errControl, err)
 }
 
 // Close ends the client's idle connections, on which a stopping HAProxy would wait.

@@ -25,8 +25,9 @@ type Flow struct {
 // A Failure is a request that was not answered with 200.
 type Failure struct {
 	Sent time.Time
-	// From and To are the ends of its connection, each host:port.
-	From, To string
+	// Its connection went from the local Port to Address, which is host:port.
+	Port    int
+	Address string
 }
 
 // Traffic is a Flow that has been started.
@@ -63,7 +64,7 @@ func (f Flow) Start(ctx context.Context) *Traffic {
 			for sending.Err() == nil {
 				sent := time.Now()
 				_, err := client.Ask(ctx, scheme+"://"+address+path, f.Host())
-				t.count(err, Failure{Sent: sent, From: client.from.Load().String(), To: address})
+				t.count(err, Failure{Sent: sent, Port: int(client.port.Load()), Address: address})
 				select {
 				case <-tick.C:
 				case <-sending.Done():

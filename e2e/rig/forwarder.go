@@ -26,7 +26,7 @@ type forwarder struct {
 	api              *Client
 	services, slices cache.SharedIndexInformer
 	running          sync.WaitGroup
-	// chosen holds the endpoint of the newest connection between each pair of addresses.
+	// chosen holds the endpoint that each connection was last given.
 	chosen sync.Map
 
 	// Only the handler of Service events uses these.
@@ -154,7 +154,7 @@ func (f *forwarder) accept(ctx context.Context, listener net.Listener, service, 
 			return
 		}
 		client, endpoints := conn.(*net.TCPConn), f.endpoints(service, portName)
-		ends := [2]string{conn.RemoteAddr().String(), conn.LocalAddr().String()}
+		ends := connection{conn.RemoteAddr().(*net.TCPAddr).Port, conn.LocalAddr().String()}
 		if len(endpoints) == 0 {
 			f.chosen.Delete(ends)
 			reset(client)
@@ -166,10 +166,15 @@ func (f *forwarder) accept(ctx context.Context, listener net.Listener, service, 
 	}
 }
 
-// Destination returns where a connection really led: to an endpoint if it was
-// made to a Service, and otherwise to itself. All three are host:port.
-func (r *Rig) Destination(from, to string) string {
-	if endpoint, ok := r.forwarder.chosen.Load([2]string{from, to}); ok {
+type connection struct {
+	fromPort int
+	to       string
+}
+
+// Destination returns where a connection from a port of the node to host:port
+// really led: to an endpoint if that is a Service's, and otherwise just there.
+func (r *Rig) Destination(fromPort int, to string) string {
+	if endpoint, ok := r.forwarder.chosen.Load(connection{fromPort, to}); ok {
 		return endpoint.(string)
 	}
 	return to
