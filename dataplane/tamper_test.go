@@ -90,3 +90,17 @@ func TestServersMoveWhileNoFileCanBeWritten(t *testing.T) {
 	p.applyWith(request, dataplane.ModeReload)
 	awaitFiles(t, p.Dir, p.bundle())
 }
+
+func TestAReloadStandsThoughItCannotBeRecorded(t *testing.T) {
+	p, _ := servingPod(t)
+	state := filepath.Join(p.Dir, ".platen", "state.json")
+	require.NoError(t, os.Remove(state))
+	require.NoError(t, os.Mkdir(state, 0o700))
+	next := echo(t)
+	p.route("web", next)
+	p.frontend = "description next"
+	p.apply(dataplane.ModeReload)
+
+	assert.Empty(t, p.applyWith(dataplane.Request{Verify: true}, dataplane.ModeNone).Drift)
+	assert.Equal(t, next, p.get(t, "web.test", "/").from)
+}

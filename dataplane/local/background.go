@@ -8,6 +8,7 @@ import (
 
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/dataplane/internal/store"
 )
 
 const (
@@ -161,11 +162,16 @@ func (p *Pod) write(b bundle.Bundle, worker string, reloads int) error {
 	if err != nil {
 		return err
 	}
+	p.commit(change, worker)
+	return nil
+}
+
+// commit cannot fail, since the worker has the change already. The caller holds disk.
+func (p *Pod) commit(change *store.Change, worker string) {
 	if err := change.Commit(worker); err != nil {
-		return errors.Join(err, p.store.Rollback())
+		p.options.Logger.Warn("Cannot record the files; a restart would cost a reload", "error", err)
 	}
 	p.generation.Store(p.store.Generation())
-	return nil
 }
 
 func (p *Pod) markDirty() {

@@ -87,10 +87,7 @@ func (d *driver) Reload(ctx context.Context, b bundle.Bundle, timeout time.Durat
 	// The files passed the check, so they stay even if HAProxy did not answer:
 	// they may be what it needs in order to start.
 	d.reloads++
-	if err := change.Commit(loaded.ID); err != nil {
-		return fmt.Errorf("recording the files: %w", err)
-	}
-	d.generation.Store(d.store.Generation())
+	(*Pod)(d).commit(change, loaded.ID)
 	d.ahead, d.checkedUpTo = false, d.changes
 	if err != nil {
 		return err

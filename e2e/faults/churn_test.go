@@ -16,6 +16,7 @@ import (
 
 	"github.com/platen-ingress/platen/e2e/harness"
 	"github.com/platen-ingress/platen/internal/haproxytest"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 const (
@@ -118,10 +119,7 @@ func (c *churn) start() (stop func()) {
 			}
 			for running.Err() == nil {
 				c.step(writing, l)
-				select {
-				case <-running.Done():
-				case <-time.After(l.gap):
-				}
+				task.Sleep(running, l.gap)
 			}
 		})
 	}

@@ -147,7 +147,7 @@ func (e expectation) compareCertificates(ctx context.Context, p *rig.Pod) error 
 		paths[words[0]] = true
 		file, _ := e.File(words[0])
 		want, _ := pem.Decode([]byte(file.Content.String()))
-		name := strings.Replace(words[len(words)-1], "!*", "unknown.e2e.test", 1)
+		name := words[len(words)-1]
 		dialer := tls.Dialer{Config: &tls.Config{ServerName: name, InsecureSkipVerify: true}}
 		conn, err := dialer.DialContext(ctx, "tcp", p.Address()+":443")
 		if err != nil {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
 
 	"github.com/platen-ingress/platen/e2e/harness"
 	"github.com/platen-ingress/platen/e2e/rig"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 // The figures of a sample.
@@ -50,10 +50,8 @@ type gauges struct {
 
 func (c *cluster) watchGauges() *gauges {
 	g := new(gauges)
-	ctx, cancel := context.WithCancel(c.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		for ctx.Err() == nil {
+	stop := task.Start(c.Context(), func(ctx context.Context) {
+		for task.Sleep(ctx, pace(time.Second)) {
 			for _, p := range c.Running(harness.Controller) {
 				g.sampleGo(ctx, p, "controller", controllerMetricsPort, p == c.elder)
 			}
@@ -61,15 +59,10 @@ func (c *cluster) watchGauges() *gauges {
 				g.sampleGo(ctx, p, "agent", agentMetricsPort, p == c.pods[0])
 				g.sampleMaster(p, p == c.pods[0])
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(pace(time.Second)):
-			}
 		}
 	})
 	g.stop = func() history {
-		cancel()
-		running.Wait()
+		stop()
 		return g.history
 	}
 	return g
@@ -143,10 +136,11 @@ func (h history) series(figure int, include func(sample) bool) (values []float64
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// leaks names each count that, all through the last third of a process's life,
-// stayed above what was usual in the first. Bursts come back down, and leaks do not.
+// leaks names each count that rose from the first third of a process's life to
+// the second, and again to the last. A burst comes back down, and an outage
+// makes one step at most.
 func (h history) leaks() (leaks []string) {
-	const slack, leastSamples = 8, 12
+	const slack, leastSamples = 3, 24
 	seen := map[process]bool{}
 	for _, first := range h {
 		if seen[first.process] {
@@ -159,9 +153,10 @@ func (h history) leaks() (leaks []string) {
 				continue
 			}
 			third := len(values) / 3
-			if usual, least := median(values[:third]), slices.Min(values[len(values)-third:]); least > usual+slack {
-				leaks = append(leaks, fmt.Sprintf("%s %d (leading: %t): %s rose from %v to at least %v",
-					first.name, first.pid, first.leading, figureNames[figure], usual, least))
+			early, middle, late := median(values[:third]), median(values[third:2*third]), median(values[2*third:])
+			if middle > early+slack && late > middle+slack {
+				leaks = append(leaks, fmt.Sprintf("%s %d (leading: %t): %s rose from %v to %v to %v",
+					first.name, first.pid, first.leading, figureNames[figure], early, middle, late))
 			}
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/platen-ingress/platen/e2e/harness"
 	"github.com/platen-ingress/platen/e2e/rig"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 // A kind is one way of doing harm.
@@ -71,7 +72,8 @@ func editFiles(c *cluster, p *rig.Pod, variant int) injury {
 	in := func(name string) string { return filepath.Join(p.VolumeDir("config"), name) }
 	// Each of these would cost the traffic its routes, or HAProxy its next start.
 	require.NoError(c, os.Truncate(in("maps/host.map"), 0))
-	require.NoError(c, os.RemoveAll(in([]string{".platen", "ssl", "general", "maps"}[variant%4])))
+	// A drift check may be putting files back meanwhile.
+	c.eventually("a folder is deleted", func() error { return os.RemoveAll(in([]string{".platen", "ssl", "general", "maps"}[variant%4])) })
 	if variant/4%2 == 0 {
 		require.NoError(c, os.WriteFile(in("haproxy.cfg"), []byte("no such section\n"), 0))
 	} else {
@@ -149,7 +151,10 @@ func (c *cluster) awaitHeld(want int) {
 	})
 }
 
-const configPath = "/apis/haproxy-haptic.org/v1alpha1/namespaces/" + harness.Namespace + "/haproxytemplateconfigs/" + harness.ConfigName
+const (
+	ownObjects = "/apis/haproxy-haptic.org/v1alpha1/namespaces/" + harness.Namespace
+	configPath = ownObjects + "/haproxytemplateconfigs/" + harness.ConfigName
+)
 
 func spoilConfig(c *cluster, _ *rig.Pod, variant int) injury {
 	setSnippet := func(snippet string) {
@@ -213,9 +218,17 @@ func killLeader(c *cluster, _ *rig.Pod, variant int) injury {
 	return injury{}
 }
 
-func cutOffLeader(c *cluster, _ *rig.Pod, _ int) injury {
+// cutOff now and then, in a long run, outlasts the timeouts of applies and of HTTP/2's pings.
+func (c *cluster) cutOff(p *rig.Pod, variant int) {
+	require.NoError(c, p.SetConnected(false))
+	if *duration > 0 && variant%5 == 0 {
+		task.Sleep(c.Context(), 50*time.Second)
+	}
+}
+
+func cutOffLeader(c *cluster, _ *rig.Pod, variant int) injury {
 	leader := c.leader()
-	require.NoError(c, leader.SetConnected(false))
+	c.cutOff(leader, variant)
 	return injury{heal: func() { require.NoError(c, leader.SetConnected(true)) }}
 }
 
@@ -290,9 +303,9 @@ func killWorker(c *cluster, p *rig.Pod, _ int) injury {
 	return injury{}
 }
 
-func cutOffPod(c *cluster, p *rig.Pod, _ int) injury {
+func cutOffPod(c *cluster, p *rig.Pod, variant int) injury {
 	recovering := c.beginOutage(p)
-	require.NoError(c, p.SetConnected(false))
+	c.cutOff(p, variant)
 	return injury{stalls: []*rig.Pod{p}, heal: func() {
 		require.NoError(c, p.SetConnected(true))
 		recovering()
@@ -303,7 +316,7 @@ func cutOffPod(c *cluster, p *rig.Pod, _ int) injury {
 // The churn goes on as soon as it is back, and so finds the watches still broken.
 func stopAPIServer(c *cluster, _ *rig.Pod, variant int) injury {
 	c.StopAPIServer()
-	<-time.After(time.Duration(variant%2) * 9 * time.Second)
+	task.Sleep(c.Context(), time.Duration(variant%2)*9*time.Second)
 	require.NoError(c, c.StartAPIServer(c.Context()))
 	return injury{}
 }

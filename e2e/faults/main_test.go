@@ -58,6 +58,7 @@ func TestFaults(t *testing.T) {
 		outcomes = append(outcomes, outcome{r, took, after.sent - before.sent, after.excused - before.excused})
 	}
 
+	c.auditStatus()
 	c.eventually("the old workers have ended", c.noOldWorkers)
 	assert.Empty(t, traffic.stop().faults, "requests to healthy pods failed")
 	assert.Empty(t, gauges.stop().leaks())
@@ -171,43 +172,13 @@ func (c *cluster) play(r round) time.Duration {
 	defer cancel()
 	require.NoError(c, c.Settle(ctx))
 	c.auditDrift()
+	if *duration > 0 {
+		c.auditStatus()
+	}
 	if c.noOldWorkers() == nil {
 		c.backends.keepOnly(c.oracle.endpoints)
 	}
 	return took
-}
-
-// A driftAccount follows what an agent's drift checks have repaired.
-type driftAccount struct {
-	repairs float64
-	// grace counts the audits at which repairs are expected. A repair shows before it is counted.
-	grace int
-}
-
-// auditDrift makes sure that the drift checks, which mend anything in the end,
-// have not been covering for a bug.
-func (c *cluster) auditDrift() {
-	for _, p := range c.pods {
-		metrics, account := c.scrape(p, agentMetricsPort), c.driftOf(p)
-		repairs := metrics.Sum("platen_agent_drift_total")
-		if account.grace == 0 {
-			require.LessOrEqual(c, repairs, account.repairs, "%s had drifted, though nobody touched it", p.Name)
-		}
-		account.repairs, account.grace = repairs, max(account.grace-1, 0)
-		require.Zero(c, metrics.Sum("platen_agent_invariant_violations_total"), p.Name)
-	}
-	for _, p := range c.Running(harness.Controller) {
-		metrics := c.scrape(p, controllerMetricsPort)
-		require.Contains(c, metrics, "platen_render_drift_mismatches_total")
-		require.Zero(c, metrics["platen_render_drift_mismatches_total"], "an incremental render of %s was wrong", p.Name)
-	}
-}
-
-func (c *cluster) driftOf(p *rig.Pod) *driftAccount {
-	if c.drift[p] == nil {
-		c.drift[p] = new(driftAccount)
-	}
-	return c.drift[p]
 }
 
 const controllerMetricsPort, agentMetricsPort = ":9090", ":5557"

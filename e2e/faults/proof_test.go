@@ -65,4 +65,5 @@ func TestALeakIsToldFromABurst(t *testing.T) {
 	}
 	assert.Len(t, history(func(i int) float64 { return float64(20 + i) }).leaks(), 1)
 	assert.Empty(t, history(func(i int) float64 { return float64(20 + i/26*100) }).leaks())
+	assert.Empty(t, history(func(i int) float64 { return float64(20 + min(i/10, 1)*30) }).leaks())
 }

@@ -304,15 +304,13 @@ func (s *Store) install(files []bundle.File, removed []string) error {
 	return nil
 }
 
-// Commit makes the change the last good one, as run by the given worker.
+// Commit makes the change the last good one, as run by the given worker. That
+// holds even after an error, which only means that a successor may not know it.
 func (c *Change) Commit(worker string) error {
 	s := c.store
 	next := state{Format: format, Generation: s.state.Generation + 1, Worker: worker, Files: c.files}
-	if err := s.writeJSON(stateFile, next); err != nil {
-		return err
-	}
 	s.state, s.bundle = next, c.bundle
-	return s.endChange()
+	return errors.Join(s.writeJSON(stateFile, next), s.endChange())
 }
 
 // Rollback restores the committed files. It may itself be interrupted and run

@@ -17,7 +17,7 @@ controller:
   config:
     controller:
       leaderElection: {leaseDuration: 8s, renewDeadline: 6s, retryPeriod: 1s}
-    dataplane: {minDeploymentInterval: 1s, driftPreventionInterval: 8s}
+    dataplane: {minDeploymentInterval: 1s, driftPreventionInterval: 8s, configPublishInterval: 5s}
     templatingSettings:
       extraContext:
         accessLog: {target: ""}
