@@ -84,18 +84,16 @@ func (g *gauges) sampleGo(ctx context.Context, p *rig.Pod, container, port strin
 	}
 }
 
+// sampleMaster leaves descriptors out: the rig's HAProxy reloads through a shell script, which loses some.
 func (g *gauges) sampleMaster(p *rig.Pod, elder bool) {
 	pid, _ := p.PID("haproxy")
 	master, err := procfs.NewProc(pid)
 	if err != nil || !p.Ready() {
 		return
 	}
-	stat, errStat := master.Stat()
-	descriptors, err := master.FileDescriptorsLen()
-	if err == nil && errStat == nil {
+	if stat, err := master.Stat(); err == nil {
 		g.history = append(g.history, sample{process{name: "HAProxy master", pod: p, pid: pid}, elder, [figures]float64{
-			residentMiB: float64(stat.ResidentMemory()) / (1 << 20), descriptorCount: float64(descriptors),
-			oldWorkerCount: float64(max(len(workersOf(p))-1, 0)),
+			residentMiB: float64(stat.ResidentMemory()) / (1 << 20), oldWorkerCount: float64(max(len(workersOf(p))-1, 0)),
 		}})
 	}
 }
