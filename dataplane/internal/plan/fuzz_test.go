@@ -234,7 +234,7 @@ func FuzzCrtListPlan(f *testing.F) {
 		holding := func(text string) (bundle.Bundle, map[string]int) {
 			list, counts := bundle.NewText(text), map[string]int{}
 			for e := range CrtListEntries(list) {
-				if again, _ := ParseCrtListEntry(e.String()); e.Cert[0] != '#' { // to HAProxy, an indented # is a file
+				if again, _ := ParseCrtListEntry(e.String()); e.Cert[0] != '#' && !strings.Contains(e.Cert+strings.Join(e.Filters, ""), "[") { // HAProxy refuses those
 					require.Equal(t, e.String(), again.String())
 				}
 				counts[e.String()]++

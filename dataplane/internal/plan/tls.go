@@ -23,7 +23,10 @@ type CrtListEntry struct {
 func ParseCrtListEntry(line string) (CrtListEntry, bool) {
 	var e CrtListEntry
 	if before, rest, found := strings.Cut(line, "["); found {
-		options, after, _ := strings.Cut(rest, "]")
+		options, after, closed := strings.Cut(rest, "]")
+		if !closed { // HAProxy takes all that follows for filters
+			options, after = "", options
+		}
 		e.Options, line = strings.Fields(options), before+" "+after
 	}
 	fields := strings.Fields(line)
@@ -51,6 +54,7 @@ func CrtListEntries(text bundle.Text) iter.Seq[CrtListEntry] {
 func crtListEntries(lines iter.Seq[string]) iter.Seq[CrtListEntry] {
 	return func(yield func(CrtListEntry) bool) {
 		for line := range lines {
+			line, _, _ = strings.Cut(line, "\x00") // as in any file that HAProxy reads by lines
 			if e, ok := ParseCrtListEntry(line); ok && !yield(e) {
 				return
 			}
