@@ -120,7 +120,7 @@ func createBadObjects(c *cluster, _ *rig.Pod, variant int) injury {
 		bad = append(bad, o)
 	}
 	// The templates cope with this one, so the oracle renders it too.
-	c.mustApply(tlsSecret(idleRoute, "not a certificate", "not a key"))
+	c.mustApply(tlsSecret(idleRoute, "garbled-crt", "garbled-key"))
 	return injury{heal: func() {
 		c.awaitHeld(len(bad))
 		for _, o := range bad {
