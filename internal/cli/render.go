@@ -27,7 +27,7 @@ func newRenderCommand() *cobra.Command {
 		Long: `Render the templates once and print haproxy.cfg. It needs no cluster and no HAProxy.
 
 Without a HAProxyTemplateConfig among the inputs, the bundled libraries are used.
-Keys and credentials are never printed; --out writes them to files.`,
+Certificates, secret files and passwords are not printed; --out writes them to files.`,
 		Example: `  # What would this cluster's Ingresses become?
   kubectl get ingress,service,endpointslice,secret -A -o yaml | platen render -f -
 
