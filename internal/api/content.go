@@ -25,6 +25,9 @@ func Checksum(text string) string {
 // Pack returns text as it is published: compressed if it is longer than
 // threshold, or holds bytes that JSON cannot carry.
 func Pack(text string, threshold int64) (content string, compressed bool, err error) {
+	if len(text) > MaxContent { // or nobody could read the set that it is in
+		return "", false, fmt.Errorf("it is larger than %d MiB", MaxContent>>20)
+	}
 	if int64(len(text)) <= threshold && utf8.ValidString(text) {
 		return text, false, nil
 	}

@@ -59,7 +59,7 @@ func (p *Pipeline) Admit(ctx context.Context, proposal Proposal) (warnings []str
 		return nil, fmt.Errorf("%w: %w", ErrNoVerdict, err)
 	}
 	if fault, ok := errors.AsType[*templating.RenderError](err); ok {
-		return nil, errors.New(p.cfg.Secrets.Mask(fault.Message))
+		return nil, errors.New(shownMessage(fault.Message, p.cfg.Secrets))
 	}
 	return warnings, err
 }

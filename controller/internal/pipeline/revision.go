@@ -11,6 +11,7 @@ import (
 	"github.com/platen-ingress/platen/controller/internal/validator"
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/httpfetch"
+	"github.com/platen-ingress/platen/internal/clip"
 	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/templating/render"
@@ -67,7 +68,15 @@ type Error struct {
 
 // newError masks at once, while the Secrets that err may quote are known.
 func newError(stage Stage, refused bool, err error, secrets *shown.Secrets) *Error {
-	return &Error{stage, refused, err, secrets.Mask(err.Error())}
+	return &Error{stage, refused, err, shownMessage(err.Error(), secrets)}
+}
+
+// maxMessage bounds what a template or a validator can put in the log, or in a denial.
+const maxMessage = 32 << 10
+
+// shownMessage cuts twice, so that no value is torn before it is masked.
+func shownMessage(text string, secrets *shown.Secrets) string {
+	return clip.To(secrets.Mask(clip.To(text, 2*maxMessage)), maxMessage)
 }
 
 func (e *Error) Error() string { return e.text }

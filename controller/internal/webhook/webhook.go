@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -18,6 +19,9 @@ import (
 
 // The API server takes objects of 3 MiB, and a review holds the old and the new.
 const maxReview = 8 << 20
+
+// maxHeld bounds all the reviews under way.
+const maxHeld = 64 << 20
 
 // An Admitter judges proposals, without side effects. An error denies; unless it
 // wraps [pipeline.ErrNoVerdict] or [pipeline.ErrUnwatched], it is the object's fault and is shown
@@ -32,6 +36,7 @@ type Handler struct {
 	bus      *events.Bus
 	timeout  time.Duration
 	admitter atomic.Pointer[Admitter]
+	held     atomic.Int64 // bytes of the reviews under way
 }
 
 // New returns a handler that denies everything until [Handler.Install].
@@ -90,8 +95,10 @@ type status struct {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body := &meteredBody{Reader: http.MaxBytesReader(w, r.Body, maxReview), total: &h.held}
+	defer func() { h.held.Add(-body.read) }()
 	var in review
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReview)).Decode(&in); err != nil {
+	if err := json.NewDecoder(body).Decode(&in); err != nil {
 		http.Error(w, "reading the AdmissionReview: "+err.Error(), http.StatusBadRequest)
 		return
 	}
@@ -102,6 +109,22 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	out := review{APIVersion: in.APIVersion, Kind: "AdmissionReview", Response: h.judge(r.Context(), in.Request)}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(out) // if the API server has gone, its failurePolicy denies
+}
+
+// A meteredBody fails once all bodies together have given too much. Anybody may
+// send reviews, and on any number of connections.
+type meteredBody struct {
+	io.Reader
+	total *atomic.Int64
+	read  int64
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if b.read += int64(n); b.total.Add(int64(n)) > maxHeld {
+		return 0, fmt.Errorf("the reviews under way hold more than %d MiB; try again", maxHeld>>20)
+	}
+	return n, err
 }
 
 func (h *Handler) judge(ctx context.Context, req *request) *response {

@@ -54,9 +54,9 @@ func (c *compiler) builtin(n *ir.Node) code {
 		name := c.expr(n.Args[0]).s
 		return code{a: func(f *frame) any { return f.r.sharedValue(f.r.sharedKey(name(f))) }}
 	case "unmarshalJSON":
-		return code{a: c.unmarshal(n, builtin.UnmarshalJSON)}
+		return code{a: c.unmarshal(n, builtin.UnmarshalJSON, maxJSON)}
 	case "unmarshalYAML":
-		return code{a: c.unmarshal(n, builtin.UnmarshalYAML)}
+		return code{a: c.unmarshal(n, builtin.UnmarshalYAML, maxYAML)}
 	default:
 		raise := c.builtinTuple(n)
 		return code{s: func(f *frame) string { raise(f, nil); return "" }}
@@ -185,15 +185,15 @@ func largestPart(t reflect.Type, seen map[reflect.Type]bool) (size int) {
 }
 
 // unmarshal decodes into a new value, so that it writes to nothing but the target.
-func (c *compiler) unmarshal(n *ir.Node, decode func(string, any) error) func(*frame) any {
+func (c *compiler) unmarshal(n *ir.Node, decode func(string, any) error, limit int) func(*frame) any {
 	text, target := c.expr(n.Args[0]).s, c.expr(n.Args[1]).a
 	return func(f *frame) any {
 		text, target := text(f), reflect.ValueOf(target(f))
 		if f.r.calling(n); target.Kind() != reflect.Pointer || target.IsNil() {
 			fail(n, "%s needs a pointer, as in &v", n.Name)
 		}
-		if len(text) > maxUnmarshal {
-			fail(n, "%s takes at most %d bytes", n.Name, maxUnmarshal)
+		if len(text) > limit {
+			fail(n, "%s takes at most %d bytes", n.Name, limit)
 		}
 		elements := 1 // at most, in JSON and in YAML
 		for _, separator := range [...]string{",", "[", "{", "\n", "- "} {
@@ -212,8 +212,9 @@ func (c *compiler) unmarshal(n *ir.Node, decode func(string, any) error) func(*f
 	}
 }
 
-// maxUnmarshal keeps what one call decodes well within a render's memory.
-const maxUnmarshal = 16 << 20
+// These keep what one call decodes well within a render's memory. Dense YAML takes
+// a hundred times its size.
+const maxJSON, maxYAML = 16 << 20, 4 << 20
 
 func (c *compiler) firstSeen(n *ir.Node) func(*frame) bool {
 	texts := c.texts(n.Args[0])
