@@ -97,6 +97,7 @@ func TestFleetNewestWinsAndSlowPodsDelayNoOther(t *testing.T) {
 	})
 }
 
+// Limit: Pods updated at a time
 func TestFleetBoundsConcurrencyWithoutWaitingForTheDead(t *testing.T) {
 	inFleet(t, dataplane.FleetOptions{Concurrency: 2, Timeout: 10 * time.Second}, func(t *testing.T, fleet *dataplane.Fleet, deploy func(string)) {
 		for i := range 6 {

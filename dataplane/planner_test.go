@@ -149,6 +149,7 @@ func TestANewServerSettingNeedsACheck(t *testing.T) {
 	}
 }
 
+// Limit: Settings of a server that is added at runtime
 func TestAServerMustFitInOneCommand(t *testing.T) {
 	from := "backend b\n default-server"
 	for i := range 29 {

@@ -286,6 +286,7 @@ func TestPreviewWaitsAndAcceptsNothing(t *testing.T) {
 	})
 }
 
+// Limit: URLs in use
 func TestTheNumberOfSourcesIsLimited(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		view := w.Deploy()

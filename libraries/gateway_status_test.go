@@ -108,6 +108,8 @@ func TestNamespacesAndGrants(t *testing.T) {
 }
 
 // In a range this small, Gateways are bound to hash to each other's ports.
+//
+// Limit: Ports of all Gateways together
 func TestPortsStayAsGatewaysComeAndGo(t *testing.T) {
 	settings := merge.LayerContext(ownServices, object{"gatewayService": object{"podPorts": object{"first": 20000, "last": 20003}}})
 	var gateways []object

@@ -50,6 +50,7 @@ func TestEventsBeforeStartReachLaterSubscribers(t *testing.T) {
 	assert.Empty(t, waiting(all))
 }
 
+// Limit: Internal events waiting for one subscriber
 func TestPoliciesUnderBackpressure(t *testing.T) {
 	bus := NewBus()
 	bus.Start()
@@ -64,8 +65,8 @@ func TestPoliciesUnderBackpressure(t *testing.T) {
 	bus.Publish(ping(-1))
 	assert.EqualValues(t, 1, bus.DroppedCritical())
 
-	assert.Len(t, waiting(lossy), lossySize)
-	assert.Len(t, waiting(every), queueSize)
+	assert.Len(t, waiting(lossy), 256)
+	assert.Len(t, waiting(every), 8192)
 	assert.Equal(t, []Event{pong(0), ping(-1)}, waiting(latest))
 }
 

@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -75,4 +77,17 @@ func TestEventsAreCounted(t *testing.T) {
 	text = scrape(t, m, events.Leadership{}, events.InputsRejected{}, events.Reconciled{})
 	assert.Contains(t, text, "platen_leader_election_transitions_total 2")
 	assert.NotRegexp(t, `pod="|name="x"|type="ingresses"|RouteConflict`, text, "series outlived their subjects")
+}
+
+// Limit: Reasons in `platen_render_warnings`
+func TestReasonsAreBounded(t *testing.T) {
+	for _, n := range []int{63, 1000} { // beside RenderWarning
+		var e events.Reconciled
+		for i := range n {
+			e.Events = append(e.Events, statuspatch.Event{Reason: "R" + strconv.Itoa(i)})
+		}
+		text := scrape(t, New(events.NewBus()), e)
+		assert.Equal(t, 64, strings.Count(text, `render_warnings{reason="R`))
+		assert.Equal(t, n > 63, strings.Contains(text, `render_warnings{reason="Other"} 937`))
+	}
 }

@@ -142,6 +142,7 @@ func TestOutputIsPacedRetriedAndFlushed(t *testing.T) {
 	assert.Equal(t, []string{"", "third\n"}, s.list(api.MapFiles, "spec.entries"))
 }
 
+// Limit: One published file
 func TestAFileThatCannotBeStoredLeavesTheCommittedSetWhole(t *testing.T) {
 	s := newScene(t)
 	sets := s.newSets()

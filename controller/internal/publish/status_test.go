@@ -174,6 +174,7 @@ func TestStatusIsRestored(t *testing.T) {
 	}
 }
 
+// Limit: Status writes
 func TestStatusThatNeverSettlesIsPaced(t *testing.T) {
 	s := newStatusScene(t, nil, "a")
 	start := time.Now()
