@@ -107,6 +107,23 @@ func TestOutputsHoldNoSecret(t *testing.T) {
 	assert.NotContains(t, fmt.Sprint(r), "hunter2")
 }
 
+func TestProblemsHoldNoSecret(t *testing.T) {
+	for _, use := range []string{`fail("with " + pin)`, `recordEvent(secret, "Seen", "with " + pin)`} {
+		r := renderConfig(t, `apiVersion: haproxy-haptic.org/v1alpha1
+kind: HAProxyTemplateConfig
+metadata: {name: c}
+spec:
+  watchedResources: {secrets: {apiVersion: v1, resources: secrets, indexBy: [metadata.name]}}
+  haproxyConfig:
+    template: |
+      {% secret := resources.secrets.GetSingle("s") %}{% pin, _ := b64decode(secret.data["pin"]) %}{{ `+use+` }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {pin: Zq7x}}`)
+		require.Len(t, r.Problems, 1, use)
+		assert.Contains(t, r.Problems[0].Message, "with <redacted>")
+	}
+}
+
 func TestTheUsersFilesOpenFirstAndRender(t *testing.T) {
 	h := newHandler(File{"web.yaml", "{apiVersion: v1, kind: Service, metadata: {name: web}}"})
 	var all []example
