@@ -27,8 +27,11 @@ type kind struct {
 	inject func(c *cluster, pod *rig.Pod, variant int) injury
 	// atRest has it come before the churn. No agent can defend a file that is
 	// edited in the instant at which HAProxy reads it.
-	atRest                          bool
-	needsMemory, restartsController bool
+	atRest bool
+	// linger is how long it now and then goes on, in order to outlast a timeout.
+	linger time.Duration
+	// clashes names a kind that it cannot be paired with.
+	clashes string
 }
 
 type target int
@@ -55,16 +58,17 @@ var kinds = []*kind{
 	{name: "files edited", strikes: anyPod, inject: editFiles, atRest: true},
 	{name: "worker edited", strikes: anyPod, inject: editWorker, atRest: true},
 	{name: "bad new objects", strikes: anObject, inject: createBadObjects},
-	{name: "bad update", strikes: anObject, inject: spoilRoute, needsMemory: true},
-	{name: "bad config", strikes: theConfig, inject: spoilConfig},
-	{name: "leader killed", strikes: theLeader, inject: killLeader, restartsController: true},
-	{name: "leader cut off", strikes: theLeader, inject: cutOffLeader},
+	// Last good revisions live in memory, so a new controller would turn the route off.
+	{name: "bad update", strikes: anObject, inject: spoilRoute, clashes: "leader killed"},
+	{name: "bad config", strikes: theConfig, inject: spoilConfig, clashes: "Lease renamed"},
+	{name: "leader killed", strikes: theLeader, inject: killLeader},
+	{name: "leader cut off", strikes: theLeader, inject: cutOffLeader, linger: 50 * time.Second},
 	{name: "Lease renamed", strikes: theLeader, inject: renameLease},
 	{name: "folder full", strikes: anyPod, inject: fillFolder},
 	{name: "agent killed", strikes: mortalPod, inject: killAgent},
 	{name: "worker killed", strikes: mortalPod, inject: killWorker},
 	{name: "master killed", strikes: mortalPod, inject: killMaster},
-	{name: "pod cut off", strikes: anyPod, inject: cutOffPod},
+	{name: "pod cut off", strikes: anyPod, inject: cutOffPod, linger: 32 * time.Second},
 	{name: "API server down", strikes: theAPIServer, inject: stopAPIServer},
 }
 
@@ -218,17 +222,9 @@ func killLeader(c *cluster, _ *rig.Pod, variant int) injury {
 	return injury{}
 }
 
-// cutOff now and then, in a long run, outlasts the timeouts of applies and of HTTP/2's pings.
-func (c *cluster) cutOff(p *rig.Pod, variant int) {
-	require.NoError(c, p.SetConnected(false))
-	if *duration > 0 && variant%5 == 0 {
-		task.Sleep(c.Context(), 50*time.Second)
-	}
-}
-
-func cutOffLeader(c *cluster, _ *rig.Pod, variant int) injury {
+func cutOffLeader(c *cluster, _ *rig.Pod, _ int) injury {
 	leader := c.leader()
-	c.cutOff(leader, variant)
+	require.NoError(c, leader.SetConnected(false))
 	return injury{heal: func() { require.NoError(c, leader.SetConnected(true)) }}
 }
 
@@ -303,9 +299,9 @@ func killWorker(c *cluster, p *rig.Pod, _ int) injury {
 	return injury{}
 }
 
-func cutOffPod(c *cluster, p *rig.Pod, variant int) injury {
+func cutOffPod(c *cluster, p *rig.Pod, _ int) injury {
 	recovering := c.beginOutage(p)
-	c.cutOff(p, variant)
+	require.NoError(c, p.SetConnected(false))
 	return injury{stalls: []*rig.Pod{p}, heal: func() {
 		require.NoError(c, p.SetConnected(true))
 		recovering()

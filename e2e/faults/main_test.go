@@ -19,6 +19,7 @@ import (
 	"github.com/platen-ingress/platen/e2e/harness"
 	"github.com/platen-ingress/platen/e2e/rig"
 	"github.com/platen-ingress/platen/internal/kubetest"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 var (
@@ -46,7 +47,7 @@ func TestFaults(t *testing.T) {
 	defer func() {
 		writeReport(t.Output(), time.Since(started), outcomes, c.churn.counts(), traffic.stop(), gauges.stop())
 	}()
-	for r := range schedule(*seed, *duration > 0) {
+	for r := range schedule(*seed) {
 		if len(outcomes) >= len(kinds) && time.Since(started) >= *duration {
 			break
 		}
@@ -146,6 +147,7 @@ func (c *cluster) play(r round) time.Duration {
 	defer stopChurn()
 	c.churn.await(r.before)
 	inject(false)
+	task.Sleep(c.Context(), r.linger)
 	c.churn.await(r.during)
 	stopChurn()
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -24,6 +25,7 @@ type fault struct {
 type round struct {
 	faults         []fault
 	before, during int
+	linger         time.Duration
 }
 
 func (r round) String() string {
@@ -38,9 +40,9 @@ func (r round) String() string {
 	return strings.Join(names, " + ")
 }
 
-// schedule goes through the kinds again and again, each time in a new order. With
-// pairs, every other fault after the first pass has a second beside it.
-func schedule(seed uint64, pairs bool) iter.Seq[round] {
+// schedule goes through the kinds again and again, each time in a new order.
+// After the first pass, every other fault has a second beside it.
+func schedule(seed uint64) iter.Seq[round] {
 	return func(yield func(round) bool) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		draw := func(k *kind) fault {
@@ -56,10 +58,12 @@ func schedule(seed uint64, pairs bool) iter.Seq[round] {
 				if pass > 0 {
 					r.during = random.IntN(3 * len(unreviewed))
 				}
-				if pass > 0 && pairs && random.IntN(2) == 0 {
+				if pass > 0 && random.IntN(2) == 0 {
 					partners := slices.DeleteFunc(slices.Clone(kinds), func(k *kind) bool { return !compatible(k, kinds[i]) })
 					r.faults = append(r.faults, draw(partners[random.IntN(len(partners))]))
 					slices.SortFunc(r.faults, func(a, b fault) int { return slices.Index(kinds, a.kind) - slices.Index(kinds, b.kind) })
+				} else if pass > 0 && random.IntN(2) == 0 {
+					r.linger = kinds[i].linger
 				}
 				if !yield(r) {
 					return
@@ -72,25 +76,24 @@ func schedule(seed uint64, pairs bool) iter.Seq[round] {
 // compatible reports whether two kinds can overlap.
 func compatible(a, b *kind) bool {
 	switch {
-	case a == b:
+	case a == b || a.clashes == b.name || b.clashes == a.name:
 		return false
 	case a.strikes == b.strikes:
 		return a.strikes == anyPod || a.strikes == mortalPod
 	}
-	// Last good revisions live in memory, so a new controller would turn the route off.
-	return !(a.needsMemory && b.restartsController || b.needsMemory && a.restartsController)
+	return true
 }
 
 func TestTheSeedDecidesTheSchedule(t *testing.T) {
 	first := func(seed uint64) (rounds []round) {
-		for r := range schedule(seed, true) {
+		for r := range schedule(seed) {
 			if rounds = append(rounds, r); len(rounds) == 100 {
 				break
 			}
 		}
 		return rounds
 	}
-	assert.True(t, assert.ObjectsAreEqual(first(7), first(7)))
+	assert.Equal(t, first(7), first(7))
 	assert.NotEqual(t, fmt.Sprint(first(7)), fmt.Sprint(first(8)))
 	assert.Contains(t, fmt.Sprint(first(7)), " + ")
 }
