@@ -118,9 +118,9 @@ func (f *controllerFlags) run(ctx context.Context) error {
 			return fmt.Errorf("--health-address: %w", err)
 		}
 		probes := http.NewServeMux()
-		for _, path := range []string{"/healthz", "/readyz"} {
-			probes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-		}
+		ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
+		probes.HandleFunc("GET /healthz", ok)
+		probes.HandleFunc("GET /readyz", ok)
 		group.Go(func() error { return httpserve.Until(ctx, httpserve.New(probes, log), listener, patience) })
 	}
 	log.Info("starting", "version", version.String(), "trusted", f.operator.Trusted)

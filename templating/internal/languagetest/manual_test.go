@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/platen-ingress/platen/internal/promisetest"
 	"github.com/platen-ingress/platen/templating/render"
 )
 
@@ -61,6 +62,7 @@ func TestEveryFunctionHasAnExample(t *testing.T) {
 	require.NoError(t, err)
 	names := renderer.Functions()
 	require.Subset(t, names, []string{"dig", "filter", "statusPatch"}, "functions of all three origins are listed")
+	promisetest.Keep(t, "functions", names)
 	for _, name := range names {
 		called := regexp.MustCompile(`(^|[^\w.])` + name + `\(`).MatchString(examples.String())
 		assert.True(t, called, "docs/functions.md has no example of %s", name)
