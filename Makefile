@@ -14,7 +14,7 @@ each-module = @set -e; for module in $(MODULES); do echo "== $$module: $(1)"; (c
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build run test tools lint check-generated test-go generate
+.PHONY: help build run test tools lint check-generated test-go generate promises
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.* ## ' $(MAKEFILE_LIST) | sed -E 's/:.* ## /\t/' | expand -t 20
@@ -57,6 +57,9 @@ test-go: ## Run all tests, with the race detector where there is concurrency
 
 generate: ## Make the CRDs and the embedded schemas again
 	go generate ./...
+
+promises: ## Add new public names to the lists in api/
+	PLATEN_PROMISE=1 go test -count=1 -run '^TestPromised' $$(git grep -l 'func TestPromised' -- '*_test.go' | sed -E 's|(.*)/.*|./\1|' | sort -u)
 
 check-generated: ## Fail if the CRDs do not match the Go types
 	@before=$$(cat internal/api/crds/* internal/operator/api/crds/* | cksum) && go generate ./internal/api ./internal/operator/api && \

@@ -16,6 +16,12 @@ func TestPromisedProtocol(t *testing.T) {
 	promisetest.Keep(t, "agent-protocol", lines)
 }
 
+func TestPromisedMetrics(t *testing.T) {
+	m := newMetrics()
+	m.watch(nil)
+	promisetest.Keep(t, "agent-metrics", promisetest.Metrics(m.registry.Describe))
+}
+
 func wireFields(path string, t reflect.Type) (lines []string) {
 	switch t.Kind() {
 	case reflect.Pointer:

@@ -1,3 +1,3 @@
-// Package architecture has no code. Its tests hold the module to its layering:
-// which packages are pure, and what each may import.
+// Package architecture has no code. Its tests hold the module to its layering, to
+// the names that it has promised, and to what its manual refers to.
 package architecture

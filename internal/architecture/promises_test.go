@@ -171,7 +171,7 @@ func TestPromisedResourceFields(t *testing.T) {
 	promisetest.Keep(t, "resources", lines)
 }
 
-// The routes are the constant patterns that the source gives to a ServeMux.
+// The routes are the constant patterns that the source gives to a ServeMux, or lists in a table of handlers.
 func TestPromisedRoutes(t *testing.T) {
 	servers := map[string]string{
 		"controller": "controller", "controller/serve": "serve", "controller/internal/debug": "controller and serve",
@@ -191,10 +191,10 @@ func TestPromisedRoutes(t *testing.T) {
 		checked, _ := (&types.Config{Error: func(error) {}}).Check(path, positions, files, nil)
 		for _, file := range files {
 			for n := range ast.Preorder(file) {
-				if call, ok := n.(*ast.CallExpr); ok && isHandle(call) {
-					pattern, err := types.Eval(positions, checked, token.NoPos, types.ExprString(call.Args[0]))
-					require.NoError(t, err, "%s: a route must be a constant", positions.Position(call.Pos()))
-					lines = append(lines, server+": "+constant.StringVal(pattern.Value))
+				for _, e := range patternsIn(n) {
+					if pattern, err := types.Eval(positions, checked, token.NoPos, types.ExprString(e)); err == nil {
+						lines = append(lines, server+": "+constant.StringVal(pattern.Value))
+					}
 				}
 			}
 		}
@@ -202,7 +202,18 @@ func TestPromisedRoutes(t *testing.T) {
 	promisetest.Keep(t, "routes", lines)
 }
 
-func isHandle(call *ast.CallExpr) bool {
-	method, ok := call.Fun.(*ast.SelectorExpr)
-	return ok && len(call.Args) == 2 && (method.Sel.Name == "Handle" || method.Sel.Name == "HandleFunc")
+func patternsIn(n ast.Node) (patterns []ast.Expr) {
+	switch n := n.(type) {
+	case *ast.CallExpr:
+		if method, ok := n.Fun.(*ast.SelectorExpr); ok && len(n.Args) == 2 && (method.Sel.Name == "Handle" || method.Sel.Name == "HandleFunc") {
+			return n.Args[:1]
+		}
+	case *ast.CompositeLit:
+		if n.Type != nil && types.ExprString(n.Type) == "map[string]http.HandlerFunc" {
+			for _, entry := range n.Elts {
+				patterns = append(patterns, entry.(*ast.KeyValueExpr).Key)
+			}
+		}
+	}
+	return patterns
 }

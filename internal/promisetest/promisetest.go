@@ -3,8 +3,10 @@
 package promisetest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -68,6 +70,23 @@ func Commands(cmd *cobra.Command) []string {
 	})
 	for _, sub := range cmd.Commands() {
 		lines = append(lines, Commands(sub)...)
+	}
+	return lines
+}
+
+var description = regexp.MustCompile(`fqName: "(platen_\w+)".*variableLabels: (\{.*\})\}$`)
+
+// Metrics lists Platen's metrics with their labels, given a Prometheus registry's Describe.
+func Metrics[Desc fmt.Stringer](describe func(chan<- Desc)) (lines []string) {
+	all := make(chan Desc)
+	go func() {
+		defer close(all)
+		describe(all)
+	}()
+	for desc := range all {
+		if m := description.FindStringSubmatch(desc.String()); m != nil {
+			lines = append(lines, m[1]+strings.TrimSuffix(m[2], "{}"))
+		}
 	}
 	return lines
 }

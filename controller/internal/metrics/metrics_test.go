@@ -15,6 +15,7 @@ import (
 
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/dataplane"
+	"github.com/platen-ingress/platen/internal/promisetest"
 	"github.com/platen-ingress/platen/statuspatch"
 )
 
@@ -25,6 +26,10 @@ func scrape(t *testing.T, m *Metrics, all ...events.Event) string {
 	w := httptest.NewRecorder()
 	m.Handler().ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	return w.Body.String()
+}
+
+func TestPromisedMetrics(t *testing.T) {
+	promisetest.Keep(t, "metrics", promisetest.Metrics(New(events.NewBus()).registry.Describe))
 }
 
 func TestManualNamesExactlyTheMetrics(t *testing.T) {

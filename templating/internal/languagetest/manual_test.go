@@ -62,9 +62,14 @@ func TestEveryFunctionHasAnExample(t *testing.T) {
 	require.NoError(t, err)
 	names := renderer.Functions()
 	require.Subset(t, names, []string{"dig", "filter", "statusPatch"}, "functions of all three origins are listed")
-	promisetest.Keep(t, "functions", names)
 	for _, name := range names {
 		called := regexp.MustCompile(`(^|[^\w.])` + name + `\(`).MatchString(examples.String())
 		assert.True(t, called, "docs/functions.md has no example of %s", name)
 	}
+}
+
+func TestPromisedFunctions(t *testing.T) {
+	renderer, err := render.New(newSpec("x"), render.Options{})
+	require.NoError(t, err)
+	promisetest.Keep(t, "functions", renderer.Functions())
 }
