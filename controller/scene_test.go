@@ -36,23 +36,13 @@ const (
 )
 
 var (
-	server    *kubetest.Cluster
-	serverErr error
-	scenes    atomic.Int32
+	server = kubetest.Shared{Manifests: string(api.CRDs())}
+	scenes atomic.Int32
 
 	configMaps = kube.Resource{APIVersion: "v1", Plural: "configmaps", Kind: "ConfigMap", Namespaced: true}
 )
 
-func TestMain(m *testing.M) {
-	ctx := context.Background()
-	if server, serverErr = kubetest.Launch(ctx, kubetest.Options{}); serverErr != nil {
-		os.Exit(m.Run())
-	}
-	_, serverErr = server.Kubectl(ctx, string(api.CRDs()), "apply", "--server-side", "-f", "-")
-	code := m.Run()
-	server.Stop()
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { server.Main(m) }
 
 // The config serves the ConfigMaps labelled "page": GET /NAME gives data.text.
 // GET / gives the library's greeting.
@@ -191,7 +181,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T) *scene {
-	kubetest.Require(t, serverErr)
+	server.Require(t)
 	s := &scene{T: t, namespace: fmt.Sprint("scene-", scenes.Add(1)), binary: haproxytest.Newest(t)}
 	s.checker = s.binary
 	s.connect = func(address string, credentials func() (string, string)) (dataplane.Transport, error) {

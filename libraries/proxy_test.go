@@ -1,7 +1,6 @@
 package libraries_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"github.com/platen-ingress/platen/dataplane/local"
 	"github.com/platen-ingress/platen/internal/haproxytest"
 	"github.com/platen-ingress/platen/internal/input"
+	"github.com/platen-ingress/platen/internal/logtest"
 	"github.com/platen-ingress/platen/k8sstore"
 	"github.com/platen-ingress/platen/merge"
 	"github.com/platen-ingress/platen/templating"
@@ -99,23 +99,6 @@ func fileOf(t testing.TB, out *render.Output, path string) string {
 	return ""
 }
 
-type syncBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(p)
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
-}
-
 // A proxy is a real HAProxy that serves what the libraries render, kept up to date as `platen serve` does it.
 type proxy struct {
 	http, https, status string
@@ -123,7 +106,7 @@ type proxy struct {
 	settings            object
 	session             *render.Session
 	pod                 *local.Pod
-	log                 syncBuffer
+	log                 logtest.Buffer
 	out                 *render.Output
 }
 

@@ -17,7 +17,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -30,6 +29,7 @@ import (
 	"github.com/platen-ingress/platen/internal/child"
 	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/kubetest"
+	"github.com/platen-ingress/platen/internal/logtest"
 	"github.com/platen-ingress/platen/templating/gotemplate"
 )
 
@@ -44,11 +44,11 @@ type installation struct {
 const operatorNamespace, operatorName = "operator", "platen-templates"
 
 func install(t *testing.T, values string) *installation {
-	kubetest.Require(t, launchCluster())
-	admin, err := kube.NewClient(launched.Config())
+	cluster.Require(t)
+	admin, err := kube.NewClient(cluster.Config())
 	require.NoError(t, err)
 	t.Cleanup(admin.Close)
-	in := &installation{Cluster: launched, admin: admin, rendered: map[string]string{}}
+	in := &installation{Cluster: cluster.Cluster, admin: admin, rendered: map[string]string{}}
 	text, err := in.Helm(t.Context(), values, "template", operatorName, "../../charts/platen-templates",
 		"--namespace", operatorNamespace, "--include-crds", "--kube-version", "1.34.0", "--values", "-")
 	kubetest.Require(t, err)
@@ -68,29 +68,11 @@ func install(t *testing.T, values string) *installation {
 	return in
 }
 
-// A transcript is a buffer that is safe for concurrent use.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *transcript) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *transcript) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
 // A gateway passes the operator's requests to the API server, with the token of its ServiceAccount.
 type gateway struct {
 	kubeconfig string
-	writes     transcript // a line for each, with its method and path
-	statuses   transcript // every status and Event that was sent
+	writes     logtest.Buffer // a line for each, with its method and path
+	statuses   logtest.Buffer // every status and Event that was sent
 }
 
 // newGateway calls afterWrite when the server has accepted a write, before the operator hears of it.
@@ -130,7 +112,7 @@ func (in *installation) newGateway(t *testing.T, afterWrite func(path string)) *
 type process struct {
 	cmd  *exec.Cmd
 	life context.Context
-	log  transcript
+	log  logtest.Buffer
 }
 
 func (g *gateway) start(t *testing.T, args ...string) *process {

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"os"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/platen-ingress/platen/internal/kubetest"
@@ -13,21 +11,12 @@ import (
 // The tests of the whole operator are in this package, so that one test binary
 // links Helm and one API server serves them all.
 
-var (
-	launched      *kubetest.Cluster
-	launchCluster = sync.OnceValue(func() (err error) {
-		launched, err = kubetest.Launch(context.Background(), kubetest.Options{})
-		return err
-	})
-)
+var cluster kubetest.Shared
 
 // TestMain is the program itself when it is given a command.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		main()
 	}
-	m.Run()
-	if launched != nil {
-		launched.Stop()
-	}
+	cluster.Main(m)
 }

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -24,6 +23,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/platen-ingress/platen/internal/haproxytest"
+	"github.com/platen-ingress/platen/internal/logtest"
 )
 
 const patience = time.Minute
@@ -33,25 +33,8 @@ type site struct {
 	t    *testing.T
 	dir  string
 	opts Options
-	log  transcript
+	log  logtest.Buffer
 	stop func()
-}
-
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *transcript) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *transcript) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
 }
 
 func newSite(t *testing.T, haproxy haproxytest.Binary) *site {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,22 +29,14 @@ const (
 )
 
 var (
-	cluster    *kubetest.Cluster
-	clusterErr error
+	cluster    kubetest.Shared
 	configMaps = kube.Resource{APIVersion: "v1", Plural: "configmaps", Kind: "ConfigMap", Namespaced: true}
 )
 
-func TestMain(m *testing.M) {
-	cluster, clusterErr = kubetest.Launch(context.Background(), kubetest.Options{})
-	code := m.Run()
-	if clusterErr == nil {
-		cluster.Stop()
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { cluster.Main(m) }
 
 func newClient(t *testing.T) *kube.Client {
-	kubetest.Require(t, clusterErr)
+	cluster.Require(t)
 	cfg, _, err := kube.Config(cluster.Kubeconfig)
 	require.NoError(t, err)
 	client, err := kube.NewClient(cfg)
@@ -168,7 +159,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 // clientBehind returns a client whose requests go to the server unless intercept answers them.
 func clientBehind(t *testing.T, intercept roundTripper) *kube.Client {
-	kubetest.Require(t, clusterErr)
+	cluster.Require(t)
 	cfg := cluster.Config()
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {

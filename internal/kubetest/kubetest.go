@@ -67,8 +67,7 @@ func Start(t testing.TB, opts Options) *Cluster {
 	return c
 }
 
-// Require ends the test unless err, a result of Launch or Binary, is nil. It
-// lets tests share a cluster that TestMain or a sync.Once launched.
+// Require ends the test unless err, a result of Launch or Binary, is nil.
 func Require(t testing.TB, err error) {
 	t.Helper()
 	switch {

@@ -1,7 +1,6 @@
 package informer_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -28,22 +27,14 @@ const (
 )
 
 var (
-	server     *kubetest.Cluster
-	serverErr  error
+	server     kubetest.Shared
 	configMaps = informer.Resource{APIVersion: "v1", Plural: "configmaps", Kind: "ConfigMap", Namespaced: true}
 )
 
-func TestMain(m *testing.M) {
-	server, serverErr = kubetest.Launch(context.Background(), kubetest.Options{})
-	code := m.Run()
-	if serverErr == nil {
-		server.Stop()
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { server.Main(m) }
 
 func connect(t *testing.T, adjust func(*rest.Config)) *informer.Cluster {
-	kubetest.Require(t, serverErr)
+	server.Require(t)
 	config := server.Config()
 	if adjust != nil {
 		adjust(config)

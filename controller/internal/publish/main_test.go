@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -69,9 +68,8 @@ spec:
 `
 
 var (
-	server    *kubetest.Cluster
-	serverErr error
-	quiet     = slog.New(slog.DiscardHandler)
+	server = kubetest.Shared{Manifests: string(api.CRDs()) + testCRDs}
+	quiet  = slog.New(slog.DiscardHandler)
 
 	routes     = kube.Resource{APIVersion: "example.com/v1", Plural: "routes", Kind: "Route", Namespaced: true, HasStatus: true}
 	notes      = kube.Resource{APIVersion: "example.com/v1", Plural: "notes", Kind: "Note", Namespaced: true}
@@ -79,16 +77,7 @@ var (
 	namespaces = kube.Resource{APIVersion: "v1", Plural: "namespaces", Kind: "Namespace"}
 )
 
-func TestMain(m *testing.M) {
-	ctx := context.Background()
-	if server, serverErr = kubetest.Launch(ctx, kubetest.Options{}); serverErr != nil {
-		os.Exit(m.Run())
-	}
-	_, serverErr = server.Kubectl(ctx, string(api.CRDs())+testCRDs, "apply", "--server-side", "-f", "-")
-	code := m.Run()
-	server.Stop()
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { server.Main(m) }
 
 // A scene is a namespace of its own, with a client for the test and one, which
 // records its writes and can be cut off, for the publisher.
@@ -106,7 +95,7 @@ type scene struct {
 var sceneCount atomic.Int32
 
 func newScene(t *testing.T) *scene {
-	kubetest.Require(t, serverErr)
+	server.Require(t)
 	t.Parallel()
 	s := &scene{T: t, owner: Owner{Namespace: fmt.Sprint("scene-", sceneCount.Add(1)), Name: "config", UID: "config-uid"}}
 	config := server.Config()
