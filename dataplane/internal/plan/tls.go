@@ -21,19 +21,18 @@ type CrtListEntry struct {
 
 // ParseCrtListEntry reads a line. It reports false for a blank or a comment.
 func ParseCrtListEntry(line string) (CrtListEntry, bool) {
-	var e CrtListEntry
-	if before, rest, found := strings.Cut(line, "["); found {
-		options, after, closed := strings.Cut(rest, "]")
-		if !closed { // HAProxy takes all that follows for filters
-			options, after = "", options
-		}
-		e.Options, line = strings.Fields(options), before+" "+after
-	}
-	fields := strings.Fields(line)
+	before, rest, bracketed := strings.Cut(line, "[")
+	fields := strings.Fields(before)
 	if len(fields) == 0 || line[0] == '#' {
-		return e, false
+		return CrtListEntry{}, false
 	}
-	e.Cert, e.Filters = fields[0], fields[1:]
+	e := CrtListEntry{Cert: fields[0], Filters: fields[1:]}
+	// HAProxy skips filters that stand before a bracket, and takes all that follows an unclosed one for filters.
+	if options, after, closed := strings.Cut(rest, "]"); closed {
+		e.Options, e.Filters = strings.Fields(options), strings.Fields(after)
+	} else if bracketed {
+		e.Filters = strings.Fields(rest)
+	}
 	return e, true
 }
 

@@ -63,6 +63,7 @@ func ignoreRetired(_, _ string) {}
 func FuzzFilesOnHAProxy(f *testing.F) {
 	f.Add("a 1\r\n# c\n  #k\t v  w \n\nbare\nc 3\runread\nd\x00 unread\nb 2", "[alpn h2] a.test !b.test\r\n#c.pem\n\nc.pem\t*.c.test")
 	f.Add("", "[open a.test\nc.pem b.test\x00 unread")
+	f.Add("", "misplaced.test [alpn h2] a.test")
 	site := newSite(f)
 	h := haproxytest.Start(f, haproxytest.Newest(f), site("", ""))
 	master := socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket))
