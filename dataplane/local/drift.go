@@ -81,4 +81,3 @@ func (p *Pod) verifyWorker(ctx context.Context, result *dataplane.Result) error 
 	}
 	return nil
 }
-
