@@ -7,12 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/platen-ingress/platen/controller/internal/publish"
-	"github.com/platen-ingress/platen/internal/api"
-	"github.com/platen-ingress/platen/internal/kube"
 	"github.com/platen-ingress/platen/internal/task"
 )
 
@@ -39,18 +36,16 @@ func (c *controller) followPublished(ctx context.Context, it *iteration) {
 	if !strings.Contains(text, "currentFiles") && !strings.Contains(text, "currentSensitiveFiles") {
 		return // a template can reach them only by name
 	}
-	ref, changed := api.Cfgs.Ref(it.Owner.Namespace, api.CfgName(it.Owner.Name)), make(chan struct{}, 1)
-	sets := kube.NewMirror(func(cfg []byte) (string, error) {
-		return gjson.GetBytes(cfg, "status.auxiliaryFiles.setID").Str, nil
-	}, func(_, _ string) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
-	defer task.Start(ctx, func(ctx context.Context) { sets.Run(ctx, c.client, kube.Named(ref)) })()
+	changed := make(chan struct{}, 1)
+	defer task.Start(ctx, func(ctx context.Context) {
+		publish.Watch(ctx, c.client, it.Owner.Namespace, it.Owner.Name, func() {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		})
+	})()
 
-	var seen string
 	var retry <-chan time.Time
 	for {
 		select {
@@ -59,18 +54,15 @@ func (c *controller) followPublished(ctx context.Context, it *iteration) {
 		case <-changed:
 		case <-retry:
 		}
-		id, _ := sets.Get(ref.Namespace, ref.Name)
-		if id != seen && !c.health.leading.Load() {
-			published, err := publish.Load(ctx, c.client, ref.Namespace, it.Owner.Name)
-			if err != nil { // as when the leader prunes the set while it is being read
-				c.log.Debug("The published files were not read", "error", err)
-				retry = time.After(lastRetry)
-				continue
-			}
-			if published != nil && !c.health.leading.Load() {
-				it.pipeline.Adopt(*published)
-			}
+		if retry = nil; c.health.leading.Load() {
+			continue
 		}
-		seen = id
+		published, err := publish.Load(ctx, c.client, it.Owner.Namespace, it.Owner.Name)
+		if err != nil { // as when the leader prunes the set while it is being read
+			c.log.Debug("The published files were not read", "error", err)
+			retry = time.After(lastRetry)
+		} else if published != nil && !c.health.leading.Load() {
+			it.pipeline.Adopt(*published)
+		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/internal/api"
 	"github.com/platen-ingress/platen/internal/kube"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 // ErrIncomplete means that a published set lacks a file, or holds one that
@@ -44,6 +45,27 @@ func Load(ctx context.Context, client *kube.Client, namespace, config string) (*
 		return nil, err
 	}
 	return &bundle.Bundle{Config: bundle.NewText(text), Files: files}, nil
+}
+
+// Watch calls changed, which must not block, whenever [Load] may give other
+// files. It returns when ctx ends.
+func Watch(ctx context.Context, client *kube.Client, namespace, config string, changed func()) {
+	ref := api.Cfgs.Ref(namespace, api.CfgName(config))
+	// A Secret keeps its name when its content changes, and so the set keeps its ID.
+	secrets := kube.NewMirror(func([]byte) (struct{}, error) { return struct{}{}, nil }, func(_, _ string) { changed() })
+	defer task.Start(ctx, func(ctx context.Context) { secrets.Run(ctx, client, filesOf(ref, kube.Secrets, true)) })()
+
+	var sets *kube.Mirror[string]
+	var seen string
+	sets = kube.NewMirror(func(cfg []byte) (string, error) {
+		return gjson.GetBytes(cfg, "status.auxiliaryFiles.setID").Str, nil
+	}, func(_, _ string) {
+		if id, _ := sets.Get(ref.Namespace, ref.Name); id != seen {
+			seen = id
+			changed()
+		}
+	})
+	sets.Run(ctx, client, kube.Named(ref))
 }
 
 // A storedAs is a file with the name of its object.
