@@ -40,7 +40,10 @@ func NewClient(keepAlive bool) *Client {
 }
 
 // bind picks a connection's port beforehand, since one that is reset at once never shows it.
-func (c *Client) bind(_, _ string, conn syscall.RawConn) (err error) {
+func (c *Client) bind(network, _ string, conn syscall.RawConn) (err error) {
+	if network != "tcp4" { // the rig's Services have no other kind of address
+		return nil
+	}
 	errControl := conn.Control(func(fd uintptr) {
 		var local syscall.Sockaddr
 		if err = syscall.Bind(int(fd), &syscall.SockaddrInet4{}); err == nil {
