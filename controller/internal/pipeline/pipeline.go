@@ -28,11 +28,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/platen-ingress/platen/bundle"
 	"github.com/platen-ingress/platen/capabilities"
 	"github.com/platen-ingress/platen/controller/internal/events"
 	"github.com/platen-ingress/platen/controller/internal/validator"
-	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/httpfetch"
 	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/merge"
@@ -138,15 +136,6 @@ func (p *Pipeline) Update(stores map[string]Store) {
 	if p.firstNew.IsZero() {
 		p.firstNew = time.Now()
 	}
-	p.mu.Unlock()
-	p.nudge()
-}
-
-// Adopt makes the next render see b as what is running, so that what templates
-// keep in currentFiles survives a restart or a change of leader.
-func (p *Pipeline) Adopt(b bundle.Bundle) {
-	p.mu.Lock()
-	p.offered = &revision{output: &render.Output{Bundle: b}, servers: dataplane.NewServerIndex(b.Config)}
 	p.mu.Unlock()
 	p.nudge()
 }

@@ -310,6 +310,21 @@ func TestAdoptedFilesAreWhatANewLeaderDeploys(t *testing.T) {
 	assert.False(t, h.everServed("own token"))
 }
 
+func TestMaskedServersAreNotAdopted(t *testing.T) {
+	h := newHarness(t, func(s *merge.Spec) {
+		s.Files = map[string]merge.File{"seen": {Template: `{% if currentConfig != nil %}` +
+			`seen:{% for name, s := range currentConfig.ServerIndex["web"] %}{{ name }}={{ s.Address }};{% end %}end{% end %}`}}
+	}).follow()
+	require.NoError(t, h.p.Warm(h.ctx))
+	h.p.Adopt(bundle.Bundle{Config: bundle.NewText(`backend web
+  server <redacted> 192.0.2.1:80
+  server b <redacted>:80
+  server c 192.0.2.3:80 cookie <redacted>
+`)})
+	h.lead(h)
+	h.awaitServing("seen:c=192.0.2.3;end")
+}
+
 // A signal is a pod that only says when it has been given something.
 type signal struct {
 	version capabilities.Version
