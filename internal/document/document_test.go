@@ -98,6 +98,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		"```yaml\na: 1\n```\n":            "^f:1: invalid YAML: remove the Markdown fence",
 		"{\"a\": 1,\n\"b\": 2\n\"c\": 3}": "^f:3: invalid JSON: invalid character",
 		"{\"a\": 1,\n\"b\": [":            "^f:2: invalid JSON: it ends too soon$",
+		"# a\n%YAML 1.2\n---\na: 1\n":     "^f:2: invalid YAML: .* remove the %YAML line$",
 		"a: .inf\n":                       "^f:1: JSON has no such number",
 		"a: !!int secret\n":               "^f:1: the value is not a valid !!int$",
 		"a: &a [*a]\n":                    "^f:1: an alias stands inside its own anchor",

@@ -55,6 +55,10 @@ func syntaxError(text []byte, err error) *Error {
 		line = firstFailingLine(text, line, err)
 		message += "; check this line's indentation and quotes"
 	}
+	if message == "found incompatible YAML document" {
+		line = lineAt(text, max(0, bytes.Index(text, []byte("%YAML"))))
+		message = "Kubernetes reads YAML 1.1, in which an unquoted yes or no is a boolean; remove the %YAML line"
+	}
 	// The parser tends to notice a fault a line early or late.
 	number := 0
 	for source := range bytes.Lines(text) {
