@@ -59,7 +59,11 @@ func TestOutputIsCommittedInOrderAndReadBack(t *testing.T) {
 	cfgRef := s.ref(api.Cfgs, "config-haproxycfg")
 	state := s.outputState(b)
 	state.Conditions = gateConditions(events.GateVerdict{Result: events.HAProxyAccepted})
-	state.Pods = []Pod{{api.PodDeployment{PodName: "new", Mode: "reload"}, *b}, {api.PodDeployment{PodName: "none", LastError: "refused"}, bundle.Bundle{}}}
+	const quoting = "user a password " + passwordHash
+	state.Pods = []Pod{
+		{api.PodDeployment{PodName: "new", Mode: "reload", Reasons: []string{quoting}}, *b},
+		{api.PodDeployment{PodName: "none", LastError: quoting}, bundle.Bundle{}},
+	}
 	s.sync(sets, state)
 
 	var cfg api.HAProxyCfg
@@ -70,6 +74,7 @@ func TestOutputIsCommittedInOrderAndReadBack(t *testing.T) {
 	assert.Len(t, s.list(kube.Secrets, "metadata.name"), 2)
 	for _, r := range []kube.Resource{api.Cfgs, api.MapFiles, api.GeneralFiles, api.CRTListFiles} {
 		assert.NotContains(t, strings.Join(s.list(r, "@this"), ""), "hush")
+		assert.NotContains(t, strings.Join(s.list(r, "@this"), ""), passwordHash)
 	}
 
 	loaded, err := Load(t.Context(), s.admin, s.owner.Namespace, s.owner.Name)
