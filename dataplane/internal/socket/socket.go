@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/platen-ingress/platen/capabilities"
+	"github.com/platen-ingress/platen/internal/task"
 )
 
 const (
@@ -181,10 +182,8 @@ func (m Master) Reload(ctx context.Context) (Worker, error) {
 }
 
 func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
+	if !task.Sleep(ctx, pollInterval) {
 		return fmt.Errorf("waiting for the reload: %w", context.Cause(ctx))
-	case <-time.After(pollInterval):
-		return nil
 	}
+	return nil
 }
