@@ -76,12 +76,16 @@ func (s *server) drain(ctx context.Context) drainOutcome {
 }
 
 // connections counts those that the worker's frontends have accepted so far.
-func (s *server) connections(ctx context.Context) (total int) {
-	const nameColumn, totalColumn = 0, 7
+func (s *server) connections(ctx context.Context) int {
 	reply, _ := s.master.Ask(ctx, "show stat -1 1 -1")
-	for line := range strings.Lines(reply) {
+	return sumSessions(reply, s.options.Drain.IgnoreFrontends)
+}
+
+func sumSessions(stats string, ignored []string) (total int) {
+	const nameColumn, totalColumn = 0, 7
+	for line := range strings.Lines(stats) {
 		columns := strings.Split(line, ",")
-		if len(columns) > totalColumn && !slices.Contains(s.options.Drain.IgnoreFrontends, columns[nameColumn]) {
+		if len(columns) > totalColumn && !slices.Contains(ignored, columns[nameColumn]) {
 			n, _ := strconv.Atoi(columns[totalColumn]) // the heading counts as 0
 			total += n
 		}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"path/filepath"
@@ -30,5 +31,16 @@ func TestDrainCountsOnlyRealTrafficAndGivesUpInTime(t *testing.T) {
 		}
 		assert.Equal(t, 2, s.connections(t.Context()))
 		assert.False(t, s.drain(t.Context()).Quiet)
+	})
+}
+
+// Whatever else HAProxy says, a frontend's row adds its sessions, unless it is ignored.
+func FuzzSumSessions(f *testing.F) {
+	f.Add("# pxname,svname,qcur,qmax,scur,smax,slim,stot,bin\nhttp,FRONTEND,,,0,1,100,7,0\n", uint16(3))
+	f.Add("Unknown command", uint16(1))
+	f.Fuzz(func(t *testing.T, stats string, n uint16) {
+		ignored := []string{"status"}
+		rows := fmt.Sprintf("web,FRONTEND,,,0,1,100,%d,0\nstatus,FRONTEND,,,0,1,100,9,0\n", n)
+		require.Equal(t, sumSessions(stats, ignored)+int(n), sumSessions(rows+stats, ignored))
 	})
 }

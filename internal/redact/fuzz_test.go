@@ -16,6 +16,7 @@ func FuzzConfig(f *testing.F) {
 	f.Add("userlist u\n  user 'a b' groups g insecure-password \"x ", "\" groups h\n")
 	f.Add("\tstats auth admin:", " # note\r\n")
 	f.Add("stats\vauth \"admin:two ", "\"")
+	f.Add(`"user" a password x "password" `, "")
 	f.Add("stats auth 'the admin:", "'")
 	f.Add("user a insecure-password \"not closed ", "")
 	f.Add("user a password $6$salt$", "\n-----BEGIN PRIVATE KEY-----\nAAAA\n")
@@ -32,17 +33,20 @@ func FuzzConfig(f *testing.F) {
 
 func passwordsOf(config string) (passwords []string) {
 	for line := range strings.Lines(config) {
-		words := cfgline.Split(line) // keywords are taken to have no quotes
-		if len(words) > 2 && words[0] == "stats" && words[1] == "auth" {
+		words := cfgline.Split(line)
+		is := func(i int, keyword cfgline.Word) bool { // bare, or quoted as a whole
+			return words[i] == keyword || words[i] == `"`+keyword+`"` || words[i] == "'"+keyword+"'"
+		}
+		if len(words) > 2 && is(0, "stats") && is(1, "auth") {
 			_, password, _ := strings.Cut(words[2].Text(), ":")
 			passwords = append(passwords, password)
 		}
-		at := 2
-		for at < len(words) && words[at] == "groups" {
-			at += 2
-		}
-		if at+1 < len(words) && words[0] == "user" && (words[at] == "password" || words[at] == "insecure-password") {
-			passwords = append(passwords, words[at+1].Text())
+		for at := 2; at+1 < len(words) && is(0, "user"); at += 2 {
+			if is(at, "password") || is(at, "insecure-password") {
+				passwords = append(passwords, words[at+1].Text())
+			} else if !is(at, "groups") {
+				break
+			}
 		}
 	}
 	return passwords

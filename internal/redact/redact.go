@@ -16,12 +16,19 @@ const word = `(?:"(?:[^"\\\n]|\\.?)*"?|'[^'\n]*'?|\\[ \\"'#]?|[^\s\\])+`
 // blanks are whatever HAProxy lets stand between two words.
 const blanks = `[ \t\v\f\r]+`
 
+// A keyword may stand in quotes.
+const (
+	afterKeyword = `["']?` + blanks
+	option       = `(` + blanks + `["']?(groups|password|insecure-password)` + afterKeyword + `)` + word
+)
+
 var (
 	// Not anchored: diffs and messages put text before the directive.
-	userPassword = regexp.MustCompile(`(\buser` + blanks + word + `(?:` + blanks + `groups` + blanks + word + `)*` + blanks + `(?:insecure-)?password` + blanks + `)` + word)
-	statsAuth    = regexp.MustCompile(`\bstats` + blanks + `auth` + blanks + word)
-	cryptHash    = regexp.MustCompile(`\$(?:1|2[abxy]|5|6|7|y|gy|apr1)\$[./0-9A-Za-z=$]{16,}`)
-	privateKey   = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`)
+	userLine   = regexp.MustCompile(`(\buser` + afterKeyword + word + `)((?:` + option + `)+)`)
+	userOption = regexp.MustCompile(option)
+	statsAuth  = regexp.MustCompile(`\bstats` + afterKeyword + `["']?auth` + afterKeyword + word)
+	cryptHash  = regexp.MustCompile(`\$(?:1|2[abxy]|5|6|7|y|gy|apr1)\$[./0-9A-Za-z=$]{16,}`)
+	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`)
 )
 
 // Config masks the passwords of userlists and of "stats auth", and anything else
@@ -40,7 +47,7 @@ func Config(text string) string {
 	masked.Grow(len(text))
 	for line := range strings.Lines(text) {
 		if strings.Contains(line, "password") {
-			line = userPassword.ReplaceAllString(line, "${1}"+Mask)
+			line = userLine.ReplaceAllStringFunc(line, maskUser)
 		}
 		if strings.Contains(line, "stats") {
 			line = statsAuth.ReplaceAllStringFunc(line, func(directive string) string {
@@ -57,4 +64,15 @@ func Config(text string) string {
 		masked.WriteString(line)
 	}
 	return masked.String()
+}
+
+// maskUser masks every password of a `user` directive, though HAProxy keeps only the last.
+func maskUser(directive string) string {
+	parts := userLine.FindStringSubmatch(directive)
+	return parts[1] + userOption.ReplaceAllStringFunc(parts[2], func(option string) string {
+		if m := userOption.FindStringSubmatch(option); m[2] != "groups" {
+			return m[1] + Mask
+		}
+		return option
+	})
 }

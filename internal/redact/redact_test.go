@@ -13,6 +13,7 @@ func TestConfig(t *testing.T) {
 		`+ user "a b" password "x\" y"z # note`:                                    `+ user "a b" password <redacted> # note`,
 		`user password password two\ words`:                                        `user password password <redacted>`,
 		"a\n-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\nb": "a\n<redacted>\n\n\nb",
+		`"user" a password x groups g 'insecure-password' y`:                       `"user" a password <redacted> groups g 'insecure-password' <redacted>`,
 		"stats auth admin:s3cret":                                                  "stats auth admin:<redacted>",
 		"cannot use '$2y$05$abcdefghijklmnopqrstuv' here":                          "cannot use '<redacted>' here",
 		"user haproxy\npassword x\n":                                               "user haproxy\npassword x\n",
