@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -105,18 +104,17 @@ func (f *diffFlags) compare(ctx context.Context, log io.Writer) (*change, error)
 	advance := func(paths []string, renders int, checker *dataplane.Checker) error {
 		opts := f.input
 		opts.Paths = paths
-		j, err := newJob(ctx, opts, version, log)
+		j, err := newJob(ctx, opts, version, &secrets, log)
 		if err != nil {
 			return err
 		}
 		defer j.close()
-		j.input.Stores = secrets.Observe(j.Spec, j.input.Stores)
 		for range renders {
 			if j.input.Now = now; running != nil {
 				j.input.CurrentConfig, j.input.CurrentFiles = dataplane.NewServerIndex(running.Config), running.Files
 			}
 			if running, err = j.render(ctx, checker); err != nil {
-				return errors.New(secrets.Mask(err.Error()))
+				return err
 			}
 		}
 		return nil

@@ -75,6 +75,14 @@ func TestASecretThatATemplatePrintsIsMasked(t *testing.T) {
 	assert.Contains(t, stdout, "haproxy.cfg:2  "+masked)
 }
 
+func TestRenderMasksSecretsInItsDiagnostics(t *testing.T) {
+	for _, quote := range []string{`{{ fail("no " + plain) }}`, `{% recordEvent(resources.secrets.GetSingle("api"), "Odd", "no " + plain) %}`} {
+		_, stderr, _ := runPlaten(t, strings.Replace(printsSecret("open-sesame"), "for production", strings.ReplaceAll(quote, `"`, `\"`), 1), "render", "-f", "-")
+		assert.Contains(t, stderr, "no <redacted>")
+		assert.NotContains(t, stderr, "sesame")
+	}
+}
+
 func TestDiffOfManyScatteredChangesShowsOnlyThem(t *testing.T) {
 	config := func(marker string) string {
 		return bareConfig(`{% for i := 0; i < 20000; i++ %}# line {{ i }}{% if i%50 == 0 %}`+marker+"{% end %}\n{% end %}", "")

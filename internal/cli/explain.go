@@ -15,6 +15,7 @@ import (
 	"github.com/platen-ingress/platen/internal/command"
 	"github.com/platen-ingress/platen/internal/explain"
 	"github.com/platen-ingress/platen/internal/input"
+	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/internal/style"
 	"github.com/platen-ingress/platen/internal/testreport"
 	"github.com/platen-ingress/platen/merge"
@@ -81,7 +82,7 @@ func (f *explainFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	f.input.Stdin = cmd.InOrStdin()
-	j, err := newJob(ctx, f.input, version, cmd.ErrOrStderr())
+	j, err := newJob(ctx, f.input, version, new(shown.Secrets), cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/platen-ingress/platen/dataplane"
 	"github.com/platen-ingress/platen/internal/input"
+	"github.com/platen-ingress/platen/internal/shown"
 )
 
 type renderFlags struct {
@@ -62,7 +63,7 @@ func (f *renderFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 			return err
 		}
 	}
-	j, err := newJob(ctx, f.input, version, stderr)
+	j, err := newJob(ctx, f.input, version, new(shown.Secrets), stderr)
 	if err != nil {
 		return err
 	}
@@ -77,10 +78,10 @@ func (f *renderFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	for _, warning := range out.Warnings {
-		fmt.Fprintln(stderr, "warning:", warning)
+		fmt.Fprintln(stderr, "warning:", j.secrets.Mask(warning.String()))
 	}
 	for _, e := range out.Events {
-		fmt.Fprintf(stderr, "warning: %s %s/%s: %s: %s\n", e.Kind, e.Namespace, e.Name, e.Reason, e.Message)
+		fmt.Fprintf(stderr, "warning: %s %s/%s: %s: %s\n", e.Kind, e.Namespace, e.Name, e.Reason, j.secrets.Mask(e.Message))
 	}
 	if f.out != "" {
 		if err := writeTree(base, j.Spec.Dataplane, out.Bundle); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/platen-ingress/platen/internal/command"
 	"github.com/platen-ingress/platen/internal/input"
 	"github.com/platen-ingress/platen/internal/redact"
+	"github.com/platen-ingress/platen/internal/shown"
 	"github.com/platen-ingress/platen/templating"
 	"github.com/platen-ingress/platen/templating/render"
 )
@@ -54,11 +55,12 @@ type job struct {
 	renderer *render.Renderer
 	input    render.Input
 	fetcher  *httpfetch.Store
+	secrets  *shown.Secrets
 }
 
 // newJob reads and compiles the inputs, and writes their warnings to log. Its
-// errors are ready to print. The job must be closed.
-func newJob(ctx context.Context, opts input.Options, version capabilities.Version, log io.Writer) (*job, error) {
+// errors are ready to print. secrets learns what it reads. The job must be closed.
+func newJob(ctx context.Context, opts input.Options, version capabilities.Version, secrets *shown.Secrets, log io.Writer) (*job, error) {
 	in, err := input.Load(ctx, opts)
 	if err != nil {
 		return nil, err
@@ -69,7 +71,7 @@ func newJob(ctx context.Context, opts input.Options, version capabilities.Versio
 	for _, warning := range in.Warnings {
 		fmt.Fprintln(log, "warning:", warning)
 	}
-	j := &job{Inputs: in}
+	j := &job{Inputs: in, secrets: secrets}
 	if j.renderer, err = render.New(in.Spec, render.Options{Schemas: in.Schemas}); err != nil {
 		return nil, described(err)
 	}
@@ -77,7 +79,7 @@ func newJob(ctx context.Context, opts input.Options, version capabilities.Versio
 		fmt.Fprintln(log, "warning:", warning)
 	}
 	j.fetcher = httpfetch.New(httpfetch.Options{Logger: slog.New(slog.NewTextHandler(log, nil))})
-	j.input = render.Input{Stores: in.Readers(), Capabilities: capabilities.For(version), HTTP: j.fetcher.Preview()}
+	j.input = render.Input{Stores: secrets.Observe(in.Spec, in.Readers()), Capabilities: capabilities.For(version), HTTP: j.fetcher.Preview()}
 	return j, nil
 }
 
@@ -86,13 +88,16 @@ func (j *job) close() { j.fetcher.Close() }
 // render renders and, if checker is not nil, has HAProxy judge the result.
 func (j *job) render(ctx context.Context, checker *dataplane.Checker) (*render.Output, error) {
 	out, err := j.renderer.Render(ctx, j.input)
+	if err == nil {
+		err = out.CheckResources()
+	}
+	if err == nil && checker != nil {
+		err = j.renderer.Locate(ctx, j.input, checker.Check(ctx, out.Bundle))
+	}
 	if err != nil {
-		return nil, described(err)
+		return nil, errors.New(j.secrets.Mask(templating.Describe(err)))
 	}
-	if err := out.CheckResources(); err != nil || checker == nil {
-		return out, err
-	}
-	return out, j.renderer.Locate(ctx, j.input, checker.Check(ctx, out.Bundle))
+	return out, nil
 }
 
 // described adds to a template's fault its source line and the way there.

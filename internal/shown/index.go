@@ -3,6 +3,7 @@ package shown
 import (
 	"encoding/base64"
 	"hash/maphash"
+	"iter"
 	"math/bits"
 	"strconv"
 	"strings"
@@ -71,7 +72,7 @@ func piecesOf(secret *k8sstore.Object) (pieces []string) {
 			}
 			addQuoted(line)
 			// HAProxy quotes single words, and escaping leaves them whole.
-			for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return r < 0x80 && !isAlphanumeric(byte(r)) && r != '-' && r != '_' }) {
+			for word := range wordsOf(line) {
 				if len(word) >= minPart && len(word) < len(line) {
 					add(word)
 				}
@@ -79,6 +80,10 @@ func piecesOf(secret *k8sstore.Object) (pieces []string) {
 		}
 	}
 	return pieces
+}
+
+func wordsOf(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return r < 0x80 && !isAlphanumeric(byte(r)) && r != '-' && r != '_' })
 }
 
 func isAlphanumeric(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }

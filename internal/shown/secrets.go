@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"maps"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,6 +28,7 @@ type Secrets struct {
 	mu     sync.RWMutex
 	known  map[reading]bool
 	values index
+	public map[uint64]bool // hashes of the templates' own words
 	// afterlife is how long values stay masked once their Secret has left memory, for
 	// the text that is still on its way to a log or an object. Zero means a minute.
 	afterlife time.Duration
@@ -37,8 +40,24 @@ type reading struct {
 	anchor  weak.Pointer[k8sstore.Object]
 }
 
+// Exempt keeps the words of spec's templates from being learnt. They are no secret, and
+// a Secret that held "backend" or "not a certificate" would blank them for everybody.
+func (s *Secrets) Exempt(spec *merge.Spec) {
+	if s == nil {
+		return
+	}
+	public := map[uint64]bool{}
+	for word := range wordsOf(fmt.Sprint(spec.HAProxyConfig, spec.TemplateSnippets, spec.Maps, spec.Files)) {
+		public[maphash.String(seed, word)] = true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.public = public
+}
+
 // Observe returns stores for a render, through which s learns what it reads, for good.
 func (s *Secrets) Observe(spec *merge.Spec, stores map[string]k8sstore.Reader) map[string]k8sstore.Reader {
+	s.Exempt(spec)
 	observed := maps.Clone(stores)
 	for alias, store := range stores {
 		observed[alias] = s.Follow(spec.WatchedResources[alias], store, nil)
@@ -101,7 +120,7 @@ func (s *Secrets) learn(secret, anchor *k8sstore.Object) {
 		s.known = map[reading]bool{}
 	}
 	s.known[r] = true
-	prints := s.values.add(pieces)
+	prints := s.values.add(slices.DeleteFunc(pieces, func(piece string) bool { return s.public[maphash.String(seed, piece)] }))
 	if anchor != nil {
 		runtime.AddCleanup(anchor, func(r reading) { time.AfterFunc(cmp.Or(s.afterlife, time.Minute), func() { s.forget(r, prints) }) }, r)
 	}

@@ -63,6 +63,13 @@ func TestMask(t *testing.T) {
 	}
 }
 
+func TestTheTemplatesOwnWordsAreNotBlanked(t *testing.T) {
+	var s Secrets
+	s.Exempt(&merge.Spec{HAProxyConfig: merge.Template{Template: "backend {{ name }} # by certificate"}})
+	s.read(t, storeOf(t, "backend", "not a certificate", "open-sesame"))
+	assert.Equal(t, "backend <redacted> certificates.txt <redacted>", s.Mask("backend open-sesame certificates.txt not a certificate"))
+}
+
 func TestAFollowedStoreStaysIncremental(t *testing.T) {
 	var s Secrets
 	before := storeOf(t, "first", "second")

@@ -99,6 +99,7 @@ func New(cfg Config) (*Pipeline, error) {
 	cfg.Version = cmp.Or(cfg.Version, cfg.BinaryVersion)
 	cfg.BaseDir = cmp.Or(cfg.BaseDir, path.Dir(cfg.Spec.Dataplane.ConfigFile))
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	cfg.Secrets.Exempt(cfg.Spec)
 	first := &state{changed: make(chan struct{})}
 	if cfg.Previous != nil {
 		first.legacy = cfg.Previous.bequeath(cfg.Spec)
