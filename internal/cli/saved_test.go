@@ -93,7 +93,7 @@ func TestTemplatesAsPeopleSaveThem(t *testing.T) {
 		_, stdout := renderJSON(t, bareConfig(save("global\n  {% if true %}\n  {{ render \"s\" }}\n  {% end %}\n"), fmt.Sprintf(`
 templateSnippets: {s: {template: %q}}
 maps: {m.map: {template: %q, postProcessing: [{type: template, params: {source: %q}}]}}
-files: {400.http: {template: "HTTP/1.0 400 Bad\r\n\r\n"}}`, save("maxconn 1\n"), save("a b\n"), save("{{ input }}c d\n"))), "--haproxy-version", "3.2")
+files: {400.http: {template: "HTTP/1.0 400 Bad\r\n  {%% if true %%}\r\n\r\n{%% end %%}\r\n"}}`, save("maxconn 1\n"), save("a b\n"), save("{{ input }}c d\n"))), "--haproxy-version", "3.2")
 		return stdout
 	}
 	want := rendered(strings.Clone)

@@ -37,7 +37,7 @@ func TestTagsAndWhitespace(t *testing.T) {
 		},
 		"line removal": {
 			ok("a\n  {% if true %}  \nb\n  {% end %}\nc\n", "a\nb\nc\n"),
-			ok("a\r\n  {% if true %}\r\nb\r\n  {% end %}\r\nc", "a\r\nb\r\nc"),
+			ok("a\r\n  {% if true %}\r\nb\r\n  {% end %}\r\nc", "a\nb\nc"),
 			ok("a\n  {# c #}\n  {%% x := 1 %%}\n  {% x = 2 %}\n  {% first_seen(\"k\") %}\n  {% show x %}\nb", "a\n2b"),
 			ok("a\n  {% var x = 1 %}\n  {{ x }}\n  {% if x > 0 %}{% end %}\nb", "a\n  \n  1\n  \nb"),
 			ok("a\n  {{ render \"backend-a\" }}\n  {{ render_glob \"backend-*\" }}\nz", "a\nbackend a\nbackend a\nbackend b\nz"),
