@@ -1,8 +1,19 @@
 // Command bench measures Platen, and any other ingress controller, on the rig.
 //
-//	go run ./cmd/bench -routes 100,1000 -parts changes,restart
+//	make bench BENCH="-routes 100 -parts changes -samples 5 -idle 1s"
 //
-// docs/testing.md describes the method and the file that -controllers reads.
+// It writes results.json, results.md and latency.svg. docs/performance.md has the
+// method, and -help the flags. -profile costs the figures a little.
+//
+// The file of -controllers is a JSON list:
+//
+//	[{"name": "other", "address": "127.0.0.1:8080", "command": "exec /opt/other/start.sh"}]
+//
+// sh runs the command inside the rig's network, with KUBECONFIG, kubectl,
+// NODE_ADDRESS and an empty STATE_DIR. It must start the controller and its proxy,
+// serve Ingresses of class $INGRESS_CLASS on the address, creating that IngressClass
+// if it needs one, and stay in the foreground until SIGTERM. Its processes named
+// haproxy count as the proxy, and all others as the controller.
 package main
 
 import (
