@@ -41,7 +41,7 @@ type Options struct {
 	Dir string
 	// Config is the configuration's path within Dir; the default is haproxy.cfg.
 	Config string
-	// MasterSocket is relative to Dir; the default is haproxy-master.sock.
+	// MasterSocket is absolute or relative to Dir; the default is haproxy-master.sock.
 	MasterSocket string
 	// Binary checks bundles; the default is "haproxy" on PATH.
 	Binary string

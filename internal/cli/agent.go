@@ -52,7 +52,7 @@ DATAPLANE_PASSWORD. Logs are JSON on stdout, at the level in LOG_LEVEL.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.Dir, "base-dir", "/etc/haproxy", "HAProxy's base `folder`")
 	flags.StringVar(&options.Config, "config", "haproxy.cfg", "the configuration `file`, relative to the base")
-	flags.StringVar(&options.MasterSocket, "master-socket", "haproxy-master.sock", "HAProxy's master `socket` (-S), relative to the base")
+	flags.StringVar(&options.MasterSocket, "master-socket", "haproxy-master.sock", "HAProxy's master `socket` (-S), absolute or relative to the base")
 	flags.StringVar(&options.Binary, "haproxy", "haproxy", "the `binary` that checks configurations; of the same series as the running one")
 	flags.StringVar(&options.Listen, "listen", ":5555", "the `address` for the controller")
 	flags.StringVar(&options.MetricsListen, "metrics-listen", ":5557", "the `address` for /metrics, /healthz, /readyz and /drain; empty for none")

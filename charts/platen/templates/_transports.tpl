@@ -19,6 +19,7 @@ starts first and writes a first configuration, and it stops last.
     - agent
     - --listen=:{{ $values.ports.dataplane }}
     - --metrics-listen=:{{ $values.ports.agentMetrics }}
+    - --master-socket=/run/haproxy/master.sock
     - --bootstrap-status=:{{ $values.ports.stats }}
     - --drain-quiet-period={{ $values.drain.quietPeriodSeconds }}s
     - --drain-max-wait={{ $values.drain.maxWaitSeconds }}s
@@ -43,6 +44,7 @@ starts first and writes a first configuration, and it stops last.
   securityContext: {{ toJson $values.securityContext }}
   volumeMounts:
     - {name: config, mountPath: /etc/haproxy}
+    - {name: master-socket, mountPath: /run/haproxy}
     - {name: tmp, mountPath: /tmp}
     {{- if $tls }}
     - {name: agent-tls, mountPath: /etc/platen/agent-tls, readOnly: true}
@@ -77,7 +79,7 @@ starts first and writes a first configuration, and it stops last.
       # The users stay out of haproxy.cfg, so that no template can lock the controller out.
       # A value that was made from a file ends in a line break.
       { printf 'userlist controller\n'; printf '  user %s insecure-password %s' "$DATAPLANE_USERNAME" "$DATAPLANE_PASSWORD" | tr -d '\r\n'; echo; } > /tmp/users.cfg
-      printf '#!/bin/sh\necho reload | socat -t 60 stdio /etc/haproxy/haproxy-master.sock\n' > /tmp/reload
+      printf '#!/bin/sh\necho reload | socat -t 60 stdio /run/haproxy/master.sock\n' > /tmp/reload
       chmod u+x /tmp/reload
       touch /tmp/dataplaneapi.yaml
       exec dataplaneapi "$@"
@@ -90,7 +92,7 @@ starts first and writes a first configuration, and it stops last.
     - --config-file=/etc/haproxy/haproxy.cfg
     - --userlist-file=/tmp/users.cfg
     - --master-worker-mode
-    - --master-runtime=/etc/haproxy/haproxy-master.sock
+    - --master-runtime=/run/haproxy/master.sock
     - --reload-cmd=/tmp/reload
     - --restart-cmd=/tmp/reload
     - --maps-dir=/etc/haproxy/maps
@@ -110,6 +112,7 @@ starts first and writes a first configuration, and it stops last.
   securityContext: {{ toJson $values.securityContext }}
   volumeMounts:
     - {name: config, mountPath: /etc/haproxy}
+    - {name: master-socket, mountPath: /run/haproxy}
     - {name: tmp, mountPath: /tmp}
     {{- with $values.extraVolumeMounts }}
     {{- toYaml . | nindent 4 }}

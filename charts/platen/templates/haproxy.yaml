@@ -38,7 +38,7 @@ spec:
           image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .Values.haproxyVersion) | quote }}
           imagePullPolicy: {{ $values.image.pullPolicy }}
           workingDir: /etc/haproxy
-          command: [haproxy, -W, -db, -S, "/etc/haproxy/haproxy-master.sock,mode,600", -f, /etc/haproxy/haproxy.cfg]
+          command: [haproxy, -W, -db, -S, "/run/haproxy/master.sock,mode,600", -f, /etc/haproxy/haproxy.cfg]
           {{- with $values.extraEnv }}
           env:
             {{- toYaml . | nindent 12 }}
@@ -57,11 +57,14 @@ spec:
             {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/haproxy}
+            - {name: master-socket, mountPath: /run/haproxy}
             {{- with $values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - {name: config, emptyDir: {{ toJson $values.configVolume }}}
+        # Apart from the files, since a deleted socket is the one thing that cannot be put back.
+        - {name: master-socket, emptyDir: {medium: Memory}}
         - {name: tmp, emptyDir: {medium: Memory}}
         {{- if $tls }}
         - {name: agent-tls, secret: {secretName: {{ $tls.agent.secret }}, defaultMode: 288}} # 0440
