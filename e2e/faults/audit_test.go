@@ -24,6 +24,7 @@ func (c *cluster) auditStatus() {
 		}
 		return err
 	})
+	c.eventually("the Gateways and their routes show what is served", c.gatewayStatusIsTrue)
 	c.eventually("the HAProxyCfg shows what the pods run", func() error {
 		var cfg api.HAProxyCfg
 		body, err := c.API.Core.Get().AbsPath(ownObjects, "haproxycfgs", harness.ConfigName+"-haproxycfg").DoRaw(c.Context())

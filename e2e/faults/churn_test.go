@@ -90,6 +90,7 @@ func newChurn(c *cluster) *churn {
 	return &churn{cluster: c, made: map[string]int{}, lanes: []*lane{
 		{changes: unreviewed, random: rand.New(rand.NewPCG(*seed, 1)), gap: pace(200 * time.Millisecond)},
 		{changes: reviewed, random: rand.New(rand.NewPCG(*seed, 2)), gap: pace(500 * time.Millisecond), abandon: true},
+		{changes: gatewayChanges, random: rand.New(rand.NewPCG(*seed, 3)), gap: pace(500 * time.Millisecond)},
 	}}
 }
 
@@ -106,6 +107,7 @@ func (c *churn) populate() {
 	}
 	c.mustApply(c.certificate(fixedRoute), fixedIngress)
 	c.mustApply(c.certificate(idleRoute), ingress(idleRoute, idleService, true, nil))
+	c.populateGateways()
 }
 
 func (c *churn) start() (stop func()) {

@@ -135,32 +135,36 @@ func (e expectation) compareMaps(ctx context.Context, p *rig.Pod) error {
 	return nil
 }
 
-// compareCertificates shakes hands for each name in the crt-list.
+var tlsBind = regexp.MustCompile(`(?m)^\s*bind \S*(:\d+) .*crt-list (\S+)`)
+
+// compareCertificates shakes hands on each port, for each name in its crt-list.
 func (e expectation) compareCertificates(ctx context.Context, p *rig.Pod) error {
-	list, ok := e.File("general/certificates.txt")
-	if !ok {
-		return errors.New("the render has no crt-list")
-	}
 	paths := map[string]bool{}
-	for _, entry := range lines(list.Content.String()) {
-		words := strings.Fields(entry)
-		paths[words[0]] = true
-		file, _ := e.File(words[0])
-		want, _ := pem.Decode([]byte(file.Content.String()))
-		name := words[len(words)-1]
-		dialer := tls.Dialer{Config: &tls.Config{ServerName: name, InsecureSkipVerify: true}}
-		conn, err := dialer.DialContext(ctx, "tcp", p.Address()+":443")
-		if err != nil {
-			return err
-		}
-		got := conn.(*tls.Conn).ConnectionState().PeerCertificates[0]
-		conn.Close()
-		if !bytes.Equal(got.Raw, want.Bytes) {
-			return fmt.Errorf("%s is not served with %s", name, file.Path)
+	for _, bind := range tlsBind.FindAllStringSubmatch(e.Config.String(), -1) {
+		list, _ := e.File(bind[2])
+		for _, entry := range lines(list.Content.String()) {
+			words := strings.Fields(entry)
+			paths[words[0]] = true
+			file, _ := e.File(words[0])
+			if err := serves(ctx, p.Address()+bind[1], words[len(words)-1], file); err != nil {
+				return err
+			}
 		}
 	}
 	loaded, err := ask(ctx, p, "show ssl cert")
 	return errors.Join(err, sameSet(loaded, slices.Collect(maps.Keys(paths))))
+}
+
+func serves(ctx context.Context, address, name string, certificate bundle.File) error {
+	dialer := tls.Dialer{Config: &tls.Config{ServerName: name, InsecureSkipVerify: true}}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	want, _ := pem.Decode([]byte(certificate.Content.String()))
+	got := conn.(*tls.Conn).ConnectionState().PeerCertificates[0]
+	return unless(bytes.Equal(got.Raw, want.Bytes), "%s is not served with %s on %s", name, certificate.Path, address)
 }
 
 var stamp = regexp.MustCompile(`set-header X-Stamp (\w+)`)

@@ -25,6 +25,9 @@ const (
 
 var figureNames = [figures]string{"resident MiB", "heap MiB", "goroutines", "old workers", "descriptors"}
 
+// slacks is how far each figure may rise without being a leak.
+var slacks = [figures]float64{residentMiB: 16, heapMiB: 8, goroutineCount: 3, oldWorkerCount: 3, descriptorCount: 3}
+
 // A process is one run of a container. A controller counts as another while it leads, for it then does more.
 type process struct {
 	name    string
@@ -84,16 +87,17 @@ func (g *gauges) sampleGo(ctx context.Context, p *rig.Pod, container, port strin
 	}
 }
 
-// sampleMaster leaves descriptors out: the rig's HAProxy reloads through a shell script, which loses some.
 func (g *gauges) sampleMaster(p *rig.Pod, elder bool) {
 	pid, _ := p.PID("haproxy")
 	master, err := procfs.NewProc(pid)
 	if err != nil || !p.Ready() {
 		return
 	}
-	if stat, err := master.Stat(); err == nil {
+	stat, errStat := master.Stat()
+	if descriptors, err := master.FileDescriptorsLen(); err == nil && errStat == nil {
 		g.history = append(g.history, sample{process{name: "HAProxy master", pod: p, pid: pid}, elder, [figures]float64{
 			residentMiB: float64(stat.ResidentMemory()) / (1 << 20), oldWorkerCount: float64(max(len(workersOf(p))-1, 0)),
+			descriptorCount: float64(descriptors),
 		}})
 	}
 }
@@ -134,20 +138,21 @@ func (h history) series(figure int, include func(sample) bool) (values []float64
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// leaks names each count that rose from the first third of a process's life to
+// leaks names each figure that rose from the first third of a process's life to
 // the second, and again to the last. A burst comes back down, and an outage
 // makes one step at most.
 func (h history) leaks() (leaks []string) {
-	const slack, leastSamples = 3, 24
+	const leastSamples = 24
 	seen := map[process]bool{}
 	for _, first := range h {
 		if seen[first.process] {
 			continue
 		}
 		seen[first.process] = true
-		for _, figure := range []int{goroutineCount, descriptorCount, oldWorkerCount} {
+		for figure, slack := range slacks {
 			values := h.series(figure, func(s sample) bool { return s.process == first.process })
-			if len(values) < leastSamples {
+			// A short run ends before memory has settled.
+			if len(values) < leastSamples || *duration == 0 && (figure == residentMiB || figure == heapMiB) {
 				continue
 			}
 			third := len(values) / 3

@@ -77,11 +77,14 @@ func editFiles(c *cluster, p *rig.Pod, variant int) injury {
 	// Each of these would cost the traffic its routes, or HAProxy its next start.
 	require.NoError(c, os.Truncate(in("maps/host.map"), 0))
 	// A drift check may be putting files back meanwhile.
-	c.eventually("a folder is deleted", func() error { return os.RemoveAll(in([]string{".platen", "ssl", "general", "maps"}[variant%4])) })
-	if variant/4%2 == 0 {
-		require.NoError(c, os.WriteFile(in("haproxy.cfg"), []byte("no such section\n"), 0))
-	} else {
-		require.NoError(c, os.Remove(in("haproxy.cfg")))
+	doomed, err := filepath.Glob(in([]string{"*", ".platen", "ssl", "general", "maps"}[variant%5]))
+	require.NoError(c, err)
+	for _, path := range doomed {
+		c.eventually(path+" is deleted", func() error { return os.RemoveAll(path) })
+	}
+	require.NoError(c, os.RemoveAll(in("haproxy.cfg")))
+	if variant/5%2 == 0 {
+		require.NoError(c, os.WriteFile(in("haproxy.cfg"), []byte("no such section\n"), 0o644))
 	}
 	c.driftOf(p).grace = 2
 	return injury{}

@@ -67,7 +67,7 @@ func TestFaults(t *testing.T) {
 	for _, p := range c.AllPods(harness.Namespace, nil) {
 		assert.LessOrEqual(t, p.Restarts(), c.kills[p], "restarts in %s", p.Name)
 	}
-	for _, change := range slices.Concat(unreviewed, reviewed) {
+	for _, change := range slices.Concat(unreviewed, reviewed, gatewayChanges) {
 		assert.Positive(t, c.churn.counts()[change.name], "changes to %s", change.name)
 	}
 }
@@ -76,7 +76,8 @@ func TestFaults(t *testing.T) {
 type cluster struct {
 	*testing.T
 	*harness.Release
-	address string // of the Service
+	// address is that of the Ingresses' Service, and edgeAddress that of the Gateway with traffic.
+	address, edgeAddress string
 	// pods are the HAProxy pods. The first of them and the controller elder suffer
 	// every fault but death, so that their figures cover the whole run.
 	pods  []*rig.Pod
@@ -97,6 +98,7 @@ func install(t *testing.T) *cluster {
 	r, err := rig.Start(t.Context(), rig.StandardImages())
 	kubetest.Require(t, err)
 	t.Cleanup(r.Stop)
+	require.NoError(t, harness.InstallGatewayAPI(t.Context(), r))
 	values, err := os.ReadFile("testdata/values.yaml")
 	require.NoError(t, err)
 
@@ -124,6 +126,13 @@ func install(t *testing.T) *cluster {
 	c.eventually("the Service leads to a route", func() (err error) {
 		if c.address, err = c.Address(t.Context()); err == nil {
 			_, err = harness.NewClient(false).Ask(t.Context(), "http://"+c.address, hostOf(fixedRoute))
+		}
+		return err
+	})
+	c.eventually("the Gateway leads to a route", func() error {
+		addresses, err := c.gatewayAddresses()
+		if c.edgeAddress = addresses[edge]; err == nil {
+			_, err = harness.NewClient(false).Ask(t.Context(), "http://"+c.edgeAddress, hostOf(edgeRoutes[0]))
 		}
 		return err
 	})

@@ -40,7 +40,11 @@ var collections = []struct{ prefix, apiVersion, resource, kind string }{
 	{"/apis", "haproxy-haptic.org/v1alpha1", "haproxytemplatelibraries", "HAProxyTemplateLibrary"},
 	{"/apis", "networking.k8s.io/v1", "ingressclasses", "IngressClass"},
 	{"/apis", "networking.k8s.io/v1", "ingresses", "Ingress"},
+	{"/apis", gatewayAPI, "gatewayclasses", "GatewayClass"},
+	{"/apis", gatewayAPI, "gateways", "Gateway"},
+	{"/apis", gatewayAPI, "httproutes", "HTTPRoute"},
 	{"/apis", "discovery.k8s.io/v1", "endpointslices", "EndpointSlice"},
+	{"/api", "v1", "namespaces", "Namespace"},
 	{"/api", "v1", "services", "Service"},
 	{"/api", "v1", "secrets", "Secret"},
 }

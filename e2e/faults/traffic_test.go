@@ -116,9 +116,9 @@ func (s *outages) ended() error {
 	return unless(!slices.ContainsFunc(s.all, func(o *outage) bool { return o.end.IsZero() }), "a pod is not ready, or does not answer")
 }
 
-// traffic goes straight to each pod, and through the Service.
+// traffic goes straight to each pod, through the Service, and through a Gateway.
 type traffic struct {
-	flows   []*harness.Traffic // the Service's is last
+	flows   []*harness.Traffic // in that order
 	excused atomic.Int64
 }
 
@@ -129,8 +129,11 @@ type tally struct {
 
 func (c *cluster) startTraffic() *traffic {
 	t := new(traffic)
-	routes := append([]string{fixedRoute}, movingRoutes...)
-	for _, address := range []string{c.pods[0].Address(), c.pods[1].Address(), c.pods[2].Address(), c.address} {
+	for _, address := range []string{c.pods[0].Address(), c.pods[1].Address(), c.pods[2].Address(), c.address, c.edgeAddress} {
+		routes := append([]string{fixedRoute}, movingRoutes...)
+		if address == c.edgeAddress {
+			routes = edgeRoutes
+		}
 		t.flows = append(t.flows, harness.Flow{
 			Address: address + ":80", TLSAddress: address + ":443", Gap: pace(50 * time.Millisecond),
 			Host: func() string { return hostOf(routes[rand.IntN(len(routes))]) },

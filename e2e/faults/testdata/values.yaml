@@ -9,8 +9,6 @@ controller:
   startupProbe: {periodSeconds: 1, timeoutSeconds: 30, failureThreshold: 300}
   readinessProbe: {periodSeconds: 1, timeoutSeconds: 30}
   livenessProbe: {timeoutSeconds: 30, failureThreshold: 30}
-  # The rig has no Gateway API, whereas a render with no cluster assumes it.
-  templateLibraries: {gateway: {enabled: false}}
   webhook:
     timeoutSeconds: 30
     objectSelector: {matchExpressions: [{key: unchecked, operator: DoesNotExist}]}
