@@ -84,7 +84,10 @@ func (b braced) readsStatus() bool {
 	return true
 }
 
-var errOutputsTooLarge = fmt.Errorf("the outputs are larger than %d KiB", maxOutputBytes>>10)
+var (
+	errOutputsTooLarge = fmt.Errorf("the outputs are larger than %d KiB", maxOutputBytes>>10)
+	errOutputsTooSlow  = fmt.Errorf("the outputs took more than %v", maxOutputTime)
+)
 
 func sourceOf(o api.Output) (kind api.OutputKind, name string) {
 	if o.From != nil {
@@ -102,7 +105,7 @@ func (j Job) Outputs(ctx context.Context, p *Parameters, objects []Live) (values
 	if err := checkOutputs(j.Template.Spec.Outputs); err != nil {
 		return nil, []string{err.Error()}
 	}
-	ctx, cancel := context.WithTimeout(ctx, maxOutputTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, maxOutputTime, errOutputsTooSlow)
 	defer cancel()
 	e := outputs{Job: j, parameters: p, objects: objects, values: map[string]map[string]string{}}
 	for _, o := range j.Template.Spec.Outputs {
