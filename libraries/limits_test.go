@@ -2,6 +2,7 @@ package libraries_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -218,9 +220,12 @@ func TestRememberedClients(t *testing.T) {
 	master, err := net.Dial("unix", filepath.Join(r.dir, haproxytest.MasterSocket))
 	require.NoError(t, err)
 	defer master.Close()
-	io.WriteString(master, "@1 show table; quit\n")
+	io.WriteString(master, "@1 show table; @1 show table client-limits; quit\n")
 	tables, _ := io.ReadAll(master)
-	assert.Regexp(t, `size:204800, used:204\d\d\d`, string(tables))
+	assert.Regexp(t, `size:204800, used:204\d\d\d`, string(tables[:min(len(tables), 1000)]))
+	// A day is 86,400,000 ms, and the trial takes less than 400 s.
+	assert.Len(t, regexp.MustCompile(` exp=86[0-4]\d{5} `).FindAll(tables, -1), bytes.Count(tables, []byte(" key=")))
+	assert.Greater(t, bytes.Count(tables, []byte(" key=")), 204_000)
 }
 
 // Limit: Trusted proxies in `X-Forwarded-For`

@@ -151,6 +151,27 @@ func TestInstanceLimits(t *testing.T) {
 	}
 
 	s := in.newSpace(t)
+	for _, n := range []int{20, 2000} { // hashes, of which none is slow by itself
+		name := fmt.Sprint("hashes-", n)
+		s.template(name, fmt.Sprintf(`outputs: [{name: o, from: {apiVersion: v1, kind: ConfigMap, name: %s}, forEach: [%s],
+			keyTemplate: '{{ bcrypt "x" }}', fields: [{name: f, jsonPath: "{.data.v}"}]}], `, name, strings.Repeat("{},", n)), configMap(name, "x"))
+		s.instance(name, "")
+	}
+	assert.Len(t, s.ready("hashes-20").Get("outputs.f").Map(), 20)
+	slow := s.awaitCondition("TemplateInstance", "hashes-2000", "OutputsResolved", "False OutputResolutionFailed", "the outputs took more than 10s")
+	assert.NotEmpty(t, slow.Get("status.outputs.f").Map(), "what was done in time is kept")
+	s.delete("TemplateInstance", "hashes-2000")
+
+	for n, end := range map[int]string{4000: "x is not among the instance's objects", 5000: "x…"} {
+		name := fmt.Sprint("message-", n)
+		s.template(name, fmt.Sprintf(`outputs: [{name: o, from: {apiVersion: v1, kind: ConfigMap, name: '{{ repeat %d "x" }}'},
+			fields: [{name: f, jsonPath: "{.data.v}"}]}], `, n), configMap(name, "x"))
+		s.instance(name, "")
+		_, message := condition(s.awaitCondition("TemplateInstance", name, "OutputsResolved", "False OutputResolutionFailed", end), "OutputsResolved")
+		assert.InDelta(t, 4050, len(message), 50)
+	}
+
+	s = in.newSpace(t)
 	s.template("many", revert, manyConfigMaps(501))
 	s.instance("many", "")
 	assert.Len(t, s.ready("many").Get("renderedResources").Array(), 500)
