@@ -14,7 +14,7 @@ import (
 	"github.com/platen-ingress/platen/libraries"
 )
 
-var update = flag.Bool("update", false, "rewrite the table in docs/annotations.md")
+var update = flag.Bool("update", false, "rewrite the tables in docs/annotations.md")
 
 // submatches gives the first group of each match.
 func submatches(pattern, text string) (groups []string) {
@@ -71,23 +71,48 @@ func TestMigrationReport(t *testing.T) {
 	}
 }
 
-func TestAnnotationsTable(t *testing.T) {
-	const file, head = "../docs/annotations.md", "| Annotation | Supported | Notes |\n|---|---|---|\n"
-	var table strings.Builder
-	for _, entry := range catalogue(t) {
-		note := entry.note
-		if note != "" {
-			note = strings.ToUpper(note[:1]) + note[1:]
+// vendorSection lists one vendor's annotations. Those with the same note share a row.
+func vendorSection(prefix string, entries []catalogueEntry) string {
+	type verdict struct{ support, note string }
+	names := map[verdict][]string{}
+	var verdicts []verdict
+	for _, entry := range entries {
+		if entry.prefix != prefix {
+			continue
 		}
-		fmt.Fprintf(&table, "| `%s%s` | %s | %s |\n", entry.prefix, entry.name, entry.support, note)
+		v := verdict{entry.support, entry.note}
+		if names[v] == nil && v.note != "" {
+			verdicts = append(verdicts, v)
+		}
+		names[v] = append(names[v], "`"+entry.name+"`")
 	}
+	var section strings.Builder
+	fmt.Fprintf(&section, "\n## %s\n\nSupported, with nothing to note: %s.\n\n| Annotation | Supported | Notes |\n|---|---|---|\n",
+		strings.TrimSuffix(prefix, "/"), strings.Join(names[verdict{support: "yes"}], ", "))
+	for _, support := range []string{"yes", "differs", "no"} {
+		for _, v := range verdicts {
+			if v.support == support {
+				fmt.Fprintf(&section, "| %s | %s | %s |\n", strings.Join(names[v], ", "), support, strings.ToUpper(v.note[:1])+v.note[1:])
+			}
+		}
+	}
+	return section.String()
+}
+
+func TestAnnotationsTable(t *testing.T) {
+	const file, head = "../docs/annotations.md", "<!-- TestAnnotationsTable makes the rest from the libraries' catalogue snippets. -->\n"
+	entries := catalogue(t)
+	for _, entry := range entries {
+		assert.True(t, entry.support == "yes" || entry.note != "", "%s%s needs a note", entry.prefix, entry.name)
+	}
+	want := vendorSection(nginxPrefix, entries) + vendorSection(techPrefix, entries) + vendorSection(ingressPrefix, entries)
 	page, err := os.ReadFile(file)
 	require.NoError(t, err)
 	text, got, found := strings.Cut(string(page), head)
 	require.True(t, found)
 	if *update {
-		require.NoError(t, os.WriteFile(file, []byte(text+head+table.String()), 0o644))
+		require.NoError(t, os.WriteFile(file, []byte(text+head+want), 0o644))
 		return
 	}
-	assert.Equal(t, table.String(), got, "run: go test ./libraries -run TestAnnotationsTable -update")
+	assert.Equal(t, want, got, "run: go test ./libraries -run TestAnnotationsTable -update")
 }
