@@ -37,6 +37,7 @@ func (s *server) health(ctx context.Context) map[string]debug.Component {
 	s.mu.Unlock()
 	if it != nil {
 		components["render"] = debug.Noted(it.pipeline.Failure())
+		components["deployment"] = debug.Noted(it.pipeline.DeploymentFailure())
 		components["validators"] = debug.Critical(it.pipeline.Health(ctx))
 	}
 	return components

@@ -214,6 +214,42 @@ func TestKilledHAProxyComesBack(t *testing.T) {
 	s.await("http://b.test/", "200 hello")
 }
 
+func TestAnEmptiedStateFolderHeals(t *testing.T) {
+	t.Parallel()
+	haproxytest.Each(t, func(t *testing.T, binary haproxytest.Binary) {
+		t.Parallel()
+		s := newSite(t, binary).write("config.yaml", handWritten("hello")).write("a.yaml", ingress("a", "none", "")).serve()
+		master, _ := s.pids()
+		entries, err := os.ReadDir(s.opts.StateDir)
+		require.NoError(t, err)
+		for _, entry := range entries {
+			s.eventually("a deletion", func() bool { return os.RemoveAll(filepath.Join(s.opts.StateDir, entry.Name())) == nil })
+		}
+		s.write("b.yaml", ingress("b", "none", ""))
+		s.eventually("the new route", func() bool {
+			assert.Equal(t, "200 hello", s.get("http://a.test/"))
+			return s.get("http://b.test/") == "200 hello"
+		})
+		s.eventually("the same master on a new socket", func() bool {
+			now, _ := s.pids()
+			return now == master
+		})
+	})
+}
+
+func TestHealthTellsOfAFailingDeployment(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, haproxytest.Newest(t)).write("config.yaml", handWritten("hello")).write("a.yaml", ingress("a", "none", "")).serve()
+	// Every write starts in this folder.
+	private := filepath.Join(s.opts.StateDir, ".platen")
+	s.eventually("a file in the folder's place", func() bool { return os.RemoveAll(private) == nil && os.WriteFile(private, nil, 0o600) == nil })
+	s.write("b.yaml", ingress("b", "none", ""))
+	s.awaitAdmin("/healthz", "writing the files")
+	require.NoError(t, os.Remove(private))
+	s.await("http://b.test/", "200 hello")
+	s.eventually("health without a fault", func() bool { return !strings.Contains(s.admin("/healthz"), `"error"`) })
+}
+
 func TestHAProxyEndsWhenServeIsKilled(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux can tie a process's life to its parent's")

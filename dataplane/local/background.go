@@ -38,14 +38,10 @@ func (p *Pod) watch(ctx context.Context) {
 		if p.lock(ctx) != nil {
 			return
 		}
-		switch answers := p.identify(ctx); {
-		case !answers && !p.restarted && time.Now().After(repairAt):
-			// Its files may be what keeps it from starting.
-			started := time.Now()
-			p.disk.Lock()
-			_ = p.repair() // the next apply reports it
-			p.disk.Unlock()
-			repairAt = time.Now().Add(flushRest * time.Since(started))
+		if !p.identify(ctx) && !p.process.exited() && time.Now().After(repairAt) {
+			repairAt = time.Now().Add(flushRest * p.revive(ctx))
+		}
+		switch {
 		case !p.restarted || p.machine.Running == nil:
 			backoff = watchInterval
 		case time.Now().After(retryAt):
@@ -63,6 +59,22 @@ func (p *Pod) watch(ctx context.Context) {
 		}
 		p.unlock()
 	}
+}
+
+// revive mends what may keep HAProxy from starting or from answering. It
+// returns how long the files took.
+func (p *Pod) revive(ctx context.Context) time.Duration {
+	started := time.Now()
+	p.disk.Lock()
+	defer p.disk.Unlock()
+	err := p.repair() // the next apply reports it
+	took := time.Since(started)
+	if err == nil {
+		if err := p.process.mendSocket(ctx, p.master, p.options.ReloadTimeout); err != nil && ctx.Err() == nil {
+			p.options.Logger.Error("Cannot make HAProxy bind its deleted socket again", "error", err)
+		}
+	}
+	return took
 }
 
 // restore loads the last bundle that was applied or, if that one only ever

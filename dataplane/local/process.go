@@ -3,8 +3,11 @@ package local
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -21,6 +24,8 @@ const (
 	// maxStartLog bounds what is kept of HAProxy's output to explain a failed start.
 	maxStartLog = 64 << 10
 )
+
+var errEnded = errors.New("HAProxy ended")
 
 // A process is a supervised HAProxy master. Its methods accept nil.
 type process struct {
@@ -51,19 +56,48 @@ func start(ctx context.Context, options Options, master socket.Master) (*process
 	}
 
 	p := &process{pid: cmd.Process.Pid, life: life}
+	worker, err := p.awaitWorker(ctx, master)
+	switch {
+	case err == nil:
+		return p, worker, nil
+	case errors.Is(err, errEnded):
+		return nil, socket.Worker{}, &socket.ReloadError{Log: log.String()}
+	}
+	p.stop()
+	return nil, socket.Worker{}, fmt.Errorf("waiting for HAProxy to start: %w", err)
+}
+
+func (p *process) awaitWorker(ctx context.Context, master socket.Master) (socket.Worker, error) {
 	for {
 		if worker, err := master.Worker(ctx); err == nil {
-			return p, worker, nil
+			return worker, nil
 		}
 		select {
-		case <-life.Done():
-			return nil, socket.Worker{}, &socket.ReloadError{Log: log.String()}
+		case <-p.life.Done():
+			return socket.Worker{}, errEnded
 		case <-ctx.Done():
-			p.stop()
-			return nil, socket.Worker{}, fmt.Errorf("waiting for HAProxy to start: %w", context.Cause(ctx))
+			return socket.Worker{}, context.Cause(ctx)
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
+}
+
+// mendSocket has a running master reload if its socket was deleted, since it
+// then binds a new one. The files must be fit to load.
+func (p *process) mendSocket(ctx context.Context, master socket.Master, timeout time.Duration) error {
+	if _, err := os.Lstat(string(master)); p == nil || p.exited() || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(string(master)), 0o700); err != nil {
+		return err
+	}
+	if err := syscall.Kill(p.pid, syscall.SIGUSR2); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_, err := p.awaitWorker(ctx, master)
+	return err
 }
 
 func (p *process) exited() bool { return p != nil && p.life.Err() != nil }

@@ -190,6 +190,15 @@ func (p *Pipeline) Settle(ctx context.Context) {
 // Failure says why changes are not coming into force, or is nil.
 func (p *Pipeline) Failure() error { return p.state.Load().failure }
 
+// DeploymentFailure says why a pod lacks the newest output, or is nil.
+func (p *Pipeline) DeploymentFailure() error {
+	message := p.state.Load().progress().Deployment.Error
+	if message == "" {
+		return nil
+	}
+	return errors.New(p.cfg.Secrets.Mask(message))
+}
+
 // Health reports the validators that cannot be reached. A failed render is not
 // ill health, since a restart would not mend it: see [Pipeline.Failure].
 func (p *Pipeline) Health(ctx context.Context) error { return p.validators.Ping(ctx) }
