@@ -27,8 +27,8 @@ talks to Kubernetes. The controller proves itself by mutual TLS (--tls-dir) or
 else with the user name and password in DATAPLANE_USERNAME and
 DATAPLANE_PASSWORD. Logs are JSON on stdout, at the level in LOG_LEVEL.`,
 		Example: `  # The agent first, since it writes a configuration for HAProxy to start from
-  platen agent --base-dir /etc/haproxy --tls-dir /etc/agent-tls --tls-client-name platen-controller &
-  cd /etc/haproxy && haproxy -W -db -S /etc/haproxy/haproxy-master.sock,mode,600 -f haproxy.cfg`,
+  platen agent --master-socket /run/platen/master.sock --tls-dir /etc/agent-tls --tls-client-name platen-controller &
+  cd /etc/haproxy && haproxy -W -db -S /run/platen/master.sock,mode,600 -f haproxy.cfg`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.User, options.Password = plaintext.Value(os.Getenv("DATAPLANE_USERNAME")), plaintext.Value(os.Getenv("DATAPLANE_PASSWORD"))

@@ -19,7 +19,7 @@ starts first and writes a first configuration, and it stops last.
     - agent
     - --listen=:{{ $values.ports.dataplane }}
     - --metrics-listen=:{{ $values.ports.agentMetrics }}
-    - --master-socket=/run/haproxy/master.sock
+    - --master-socket=/run/platen/master.sock
     - --bootstrap-status=:{{ $values.ports.stats }}
     - --drain-quiet-period={{ $values.drain.quietPeriodSeconds }}s
     - --drain-max-wait={{ $values.drain.maxWaitSeconds }}s
@@ -44,7 +44,7 @@ starts first and writes a first configuration, and it stops last.
   securityContext: {{ toJson $values.securityContext }}
   volumeMounts:
     - {name: config, mountPath: /etc/haproxy}
-    - {name: master-socket, mountPath: /run/haproxy}
+    - {name: master-socket, mountPath: /run/platen}
     - {name: tmp, mountPath: /tmp}
     {{- if $tls }}
     - {name: agent-tls, mountPath: /etc/platen/agent-tls, readOnly: true}
@@ -79,7 +79,7 @@ starts first and writes a first configuration, and it stops last.
       # The users stay out of haproxy.cfg, so that no template can lock the controller out.
       # A value that was made from a file ends in a line break.
       { printf 'userlist controller\n'; printf '  user %s insecure-password %s' "$DATAPLANE_USERNAME" "$DATAPLANE_PASSWORD" | tr -d '\r\n'; echo; } > /tmp/users.cfg
-      printf '#!/bin/sh\necho reload | socat -t 60 stdio /run/haproxy/master.sock\n' > /tmp/reload
+      printf '#!/bin/sh\necho reload | socat -t 60 stdio /run/platen/master.sock\n' > /tmp/reload
       chmod u+x /tmp/reload
       touch /tmp/dataplaneapi.yaml
       exec dataplaneapi "$@"
@@ -92,7 +92,7 @@ starts first and writes a first configuration, and it stops last.
     - --config-file=/etc/haproxy/haproxy.cfg
     - --userlist-file=/tmp/users.cfg
     - --master-worker-mode
-    - --master-runtime=/run/haproxy/master.sock
+    - --master-runtime=/run/platen/master.sock
     - --reload-cmd=/tmp/reload
     - --restart-cmd=/tmp/reload
     - --maps-dir=/etc/haproxy/maps
@@ -112,7 +112,7 @@ starts first and writes a first configuration, and it stops last.
   securityContext: {{ toJson $values.securityContext }}
   volumeMounts:
     - {name: config, mountPath: /etc/haproxy}
-    - {name: master-socket, mountPath: /run/haproxy}
+    - {name: master-socket, mountPath: /run/platen}
     - {name: tmp, mountPath: /tmp}
     {{- with $values.extraVolumeMounts }}
     {{- toYaml . | nindent 4 }}

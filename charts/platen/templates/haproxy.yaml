@@ -38,7 +38,7 @@ spec:
           image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .Values.haproxyVersion) | quote }}
           imagePullPolicy: {{ $values.image.pullPolicy }}
           workingDir: /etc/haproxy
-          command: [haproxy, -W, -db, -S, "/run/haproxy/master.sock,mode,600", -f, /etc/haproxy/haproxy.cfg]
+          command: [haproxy, -W, -db, -S, "/run/platen/master.sock,mode,600", -f, /etc/haproxy/haproxy.cfg]
           {{- with $values.extraEnv }}
           env:
             {{- toYaml . | nindent 12 }}
@@ -57,7 +57,7 @@ spec:
             {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/haproxy}
-            - {name: master-socket, mountPath: /run/haproxy}
+            - {name: master-socket, mountPath: /run/platen}
             {{- with $values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

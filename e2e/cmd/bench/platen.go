@@ -117,7 +117,7 @@ func (p *platen) timeHAProxy(ctx context.Context) (check, reload time.Duration, 
 		return 0, 0, err
 	}
 	began = time.Now()
-	master, err := new(net.Dialer).DialContext(ctx, "unix", "/proc/"+strconv.Itoa(pid)+"/root/run/haproxy/master.sock")
+	master, err := new(net.Dialer).DialContext(ctx, "unix", "/proc/"+strconv.Itoa(pid)+"/root/run/platen/master.sock")
 	if err != nil {
 		return 0, 0, err
 	}
