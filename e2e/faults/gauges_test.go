@@ -26,7 +26,7 @@ const (
 var figureNames = [figures]string{"resident MiB", "heap MiB", "goroutines", "old workers", "descriptors"}
 
 // slacks is how far each figure may rise without being a leak.
-var slacks = [figures]float64{residentMiB: 16, heapMiB: 8, goroutineCount: 3, oldWorkerCount: 3, descriptorCount: 3}
+var slacks = [figures]float64{residentMiB: 8, heapMiB: 4, goroutineCount: 3, oldWorkerCount: 3, descriptorCount: 3}
 
 // A process is one run of a container. A controller counts as another while it leads, for it then does more.
 type process struct {
@@ -140,8 +140,8 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 
 // leaks names each figure that rose from the first third of a process's life to
 // the second, and again to the last. A burst comes back down, and an outage
-// makes one step at most.
-func (h history) leaks() (leaks []string) {
+// makes one step at most. Memory counts only if it has had time to settle.
+func (h history) leaks(settled bool) (leaks []string) {
 	const leastSamples = 24
 	seen := map[process]bool{}
 	for _, first := range h {
@@ -151,8 +151,7 @@ func (h history) leaks() (leaks []string) {
 		seen[first.process] = true
 		for figure, slack := range slacks {
 			values := h.series(figure, func(s sample) bool { return s.process == first.process })
-			// A short run ends before memory has settled.
-			if len(values) < leastSamples || *duration == 0 && (figure == residentMiB || figure == heapMiB) {
+			if len(values) < leastSamples || !settled && (figure == residentMiB || figure == heapMiB) {
 				continue
 			}
 			third := len(values) / 3

@@ -76,10 +76,14 @@ func editFiles(c *cluster, p *rig.Pod, variant int) injury {
 	in := func(name string) string { return filepath.Join(p.VolumeDir("config"), name) }
 	// Each of these would cost the traffic its routes, or HAProxy its next start.
 	require.NoError(c, os.Truncate(in("maps/host.map"), 0))
-	// A drift check may be putting files back meanwhile.
-	doomed, err := filepath.Glob(in([]string{"*", ".platen", "ssl", "general", "maps"}[variant%5]))
+	pattern := "*" // the worst, for the short run's one turn
+	if *duration > 0 {
+		pattern = []string{"*", ".platen", "ssl", "general", "maps"}[variant%5]
+	}
+	doomed, err := filepath.Glob(in(pattern))
 	require.NoError(c, err)
 	for _, path := range doomed {
+		// A drift check may be putting files back meanwhile.
 		c.eventually(path+" is deleted", func() error { return os.RemoveAll(path) })
 	}
 	require.NoError(c, os.RemoveAll(in("haproxy.cfg")))

@@ -62,7 +62,7 @@ func TestFaults(t *testing.T) {
 	c.auditStatus()
 	c.eventually("the old workers have ended", c.noOldWorkers)
 	assert.Empty(t, traffic.stop().faults, "requests to healthy pods failed")
-	assert.Empty(t, gauges.stop().leaks())
+	assert.Empty(t, gauges.stop().leaks(*duration > 0))
 	assert.Empty(t, c.Crashes())
 	for _, p := range c.AllPods(harness.Namespace, nil) {
 		assert.LessOrEqual(t, p.Restarts(), c.kills[p], "restarts in %s", p.Name)

@@ -57,13 +57,17 @@ func (c *cluster) proveChecks() {
 }
 
 func TestALeakIsToldFromABurst(t *testing.T) {
-	history := func(goroutines func(i int) float64) (h history) {
-		for i := range 30 {
-			h = append(h, sample{process: process{name: "agent"}, values: [...]float64{goroutineCount: goroutines(i), descriptorCount: 9}})
+	for figure, name := range figureNames {
+		history := func(value func(i int) int) (h history) {
+			for i := range 30 {
+				s := sample{process: process{name: "agent"}}
+				s.values[figure] = float64(20 + value(i))
+				h = append(h, s)
+			}
+			return h
 		}
-		return h
+		assert.Len(t, history(func(i int) int { return i }).leaks(true), 1, name)
+		assert.Empty(t, history(func(i int) int { return i / 26 * 100 }).leaks(true), name)
+		assert.Empty(t, history(func(i int) int { return min(i/10, 1) * 30 }).leaks(true), name)
 	}
-	assert.Len(t, history(func(i int) float64 { return float64(20 + i) }).leaks(), 1)
-	assert.Empty(t, history(func(i int) float64 { return float64(20 + i/26*100) }).leaks())
-	assert.Empty(t, history(func(i int) float64 { return float64(20 + min(i/10, 1)*30) }).leaks())
 }
