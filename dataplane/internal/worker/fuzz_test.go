@@ -12,6 +12,7 @@ import (
 	"math/big"
 	"net"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -67,7 +68,12 @@ func FuzzFilesOnHAProxy(f *testing.F) {
 	site := newSite(f)
 	h := haproxytest.Start(f, haproxytest.Newest(f), site("", ""))
 	master := socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket))
+	// HAProxy spins for ever over an unknown option if a name stands before the bracket.
+	misplaced := regexp.MustCompile(`[^ \t\n][ \t]+[^ \t\n\[].*\[`)
 	f.Fuzz(func(t *testing.T, entries, listed string) {
+		if misplaced.MatchString("c.pem " + strings.ReplaceAll(listed, "[alpn h2]", "")) {
+			return
+		}
 		if strings.Contains(listed, "/") {
 			return // HAProxy is to read only the test's own files
 		}
@@ -82,6 +88,19 @@ func FuzzFilesOnHAProxy(f *testing.F) {
 		require.NoError(t, err)
 		require.Empty(t, drift)
 	})
+}
+
+// The worker must never be sent a line that it would spin over.
+func TestAMisplacedNameDoesNotReachTheWorker(t *testing.T) {
+	site, binary := newSite(t), haproxytest.Newest(t)
+	h := haproxytest.Start(t, binary, site("", "a.test"))
+	w := New(socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket)), h.Dir, socket.Worker{Version: binary.Version}, ignoreRetired)
+	from := plan.NewState(site("", "a.test"))
+	p := from.Plan(site("", "a.test\nc.pem misplaced.test [unknown] b.test"), plan.Target{Version: binary.Version})
+	require.Empty(t, p.Reload)
+	failure := w.Run(t.Context(), from, p)
+	require.NotNil(t, failure)
+	require.ErrorContains(t, failure, "unknown ssl keyword")
 }
 
 // FuzzMapChangesOnHAProxy requires that a change which HAProxy is said to have taken has arrived as it is.
