@@ -139,9 +139,16 @@ var tlsBind = regexp.MustCompile(`(?m)^\s*bind \S*(:\d+) .*crt-list (\S+)`)
 
 // compareCertificates shakes hands on each port, for each name in its crt-list.
 func (e expectation) compareCertificates(ctx context.Context, p *rig.Pod) error {
+	binds := tlsBind.FindAllStringSubmatch(e.Config.String(), -1)
+	if len(binds) == 0 {
+		return errors.New("the render has no crt-list")
+	}
 	paths := map[string]bool{}
-	for _, bind := range tlsBind.FindAllStringSubmatch(e.Config.String(), -1) {
-		list, _ := e.File(bind[2])
+	for _, bind := range binds {
+		list, ok := e.File(bind[2])
+		if !ok {
+			return fmt.Errorf("the render lacks %s", bind[2])
+		}
 		for _, entry := range lines(list.Content.String()) {
 			words := strings.Fields(entry)
 			paths[words[0]] = true
