@@ -1,7 +1,6 @@
 package faults_test
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -26,9 +25,8 @@ func (c *cluster) auditStatus() {
 	})
 	c.eventually("the Gateways and their routes show what is served", c.gatewayStatusIsTrue)
 	c.eventually("the HAProxyCfg shows what the pods run", func() error {
-		var cfg api.HAProxyCfg
-		body, err := c.API.Core.Get().AbsPath(ownObjects, "haproxycfgs", harness.ConfigName+"-haproxycfg").DoRaw(c.Context())
-		if err := errors.Join(err, json.Unmarshal(body, &cfg)); err != nil {
+		cfg, err := get[api.HAProxyCfg](c.Context(), c.API, ownObjects, "haproxycfgs", harness.ConfigName+"-haproxycfg")
+		if err != nil {
 			return err
 		}
 		if cfg.Spec.Content != c.oracle.last.Config.String() {

@@ -1,7 +1,6 @@
 package faults_test
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -73,19 +72,11 @@ func httpRoute(name string, first, second, secondWeight int) object {
 `, parents, hostOf(name), serviceName(first), serviceName(second), secondWeight))
 }
 
-func (c *cluster) listGatewayAPI(resource string, list metav1.ListInterface) error {
-	body, err := c.API.Core.Get().AbsPath("/apis", gatewayAPI, resource).DoRaw(c.Context())
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(body, list)
-}
-
 // gatewayAddresses returns each Gateway's address, once all are programmed and there is one Service for each.
 func (c *cluster) gatewayAddresses() (map[string]string, error) {
-	var gateways gatewayv1.GatewayList
+	gateways, err := get[gatewayv1.GatewayList](c.Context(), c.API, "/apis", gatewayAPI, "gateways")
 	var own corev1.ServiceList
-	err := errors.Join(c.listGatewayAPI("gateways", &gateways),
+	err = errors.Join(err,
 		c.API.Core.Get().Namespace(harness.Namespace).Resource("services").Param("labelSelector", gatewayv1.GatewayNameLabelKey).Do(c.Context()).Into(&own))
 	if err != nil {
 		return nil, err
@@ -111,9 +102,12 @@ func (c *cluster) gatewayAddresses() (map[string]string, error) {
 
 // gatewayStatusIsTrue also finds a route that still names a deleted Gateway.
 func (c *cluster) gatewayStatusIsTrue() error {
-	var routes gatewayv1.HTTPRouteList
 	addresses, err := c.gatewayAddresses()
-	if err := errors.Join(err, c.listGatewayAPI("httproutes", &routes)); err != nil {
+	if err != nil {
+		return err
+	}
+	routes, err := get[gatewayv1.HTTPRouteList](c.Context(), c.API, "/apis", gatewayAPI, "httproutes")
+	if err != nil {
 		return err
 	}
 	for _, route := range routes.Items {

@@ -49,6 +49,15 @@ var collections = []struct{ prefix, apiVersion, resource, kind string }{
 	{"/api", "v1", "secrets", "Secret"},
 }
 
+// get reads an object or a list of a kind that the rig has no typed client for.
+func get[T any](ctx context.Context, api *rig.Client, path ...string) (value T, err error) {
+	body, err := api.Core.Get().AbsPath(path...).DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &value)
+	}
+	return value, err
+}
+
 // hold has the oracle keep an object as it is now, or absent, until release.
 func (o *oracle) hold(c *cluster, path string) {
 	content, err := o.api.Core.Get().AbsPath(path).DoRaw(c.Context())
@@ -66,11 +75,7 @@ func (o *oracle) manifests(ctx context.Context) (*bytes.Buffer, error) {
 	stream := new(bytes.Buffer)
 	o.endpoints = map[string]bool{}
 	for _, c := range collections {
-		var list struct{ Items []json.RawMessage }
-		body, err := o.api.Core.Get().AbsPath(c.prefix, c.apiVersion, c.resource).DoRaw(ctx)
-		if err == nil {
-			err = json.Unmarshal(body, &list)
-		}
+		list, err := get[struct{ Items []json.RawMessage }](ctx, o.api, c.prefix, c.apiVersion, c.resource)
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", c.resource, err)
 		}
