@@ -59,6 +59,11 @@ func newSite(tb testing.TB) func(entries, listed string) bundle.Bundle {
 
 func ignoreRetired(_, _ string) {}
 
+func startWorker(tb testing.TB, binary haproxytest.Binary, b bundle.Bundle) *Worker {
+	h := haproxytest.Start(tb, binary, b)
+	return New(socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket)), h.Dir, socket.Worker{Version: binary.Version}, ignoreRetired)
+}
+
 // FuzzFilesOnHAProxy has HAProxy load a map and a crt-list. If our readers of
 // these files or of its listings differ from its own, that shows as drift.
 func FuzzFilesOnHAProxy(f *testing.F) {
@@ -93,8 +98,7 @@ func FuzzFilesOnHAProxy(f *testing.F) {
 // The worker must never be sent a line that it would spin over.
 func TestAMisplacedNameDoesNotReachTheWorker(t *testing.T) {
 	site, binary := newSite(t), haproxytest.Newest(t)
-	h := haproxytest.Start(t, binary, site("", "a.test"))
-	w := New(socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket)), h.Dir, socket.Worker{Version: binary.Version}, ignoreRetired)
+	w := startWorker(t, binary, site("", "a.test"))
 	from := plan.NewState(site("", "a.test"))
 	p := from.Plan(site("", "a.test\nc.pem misplaced.test [unknown] b.test"), plan.Target{Version: binary.Version})
 	require.Empty(t, p.Reload)
@@ -109,8 +113,7 @@ func FuzzMapChangesOnHAProxy(f *testing.F) {
 	f.Add("a 1\n", "@1 #2\n<<  é\na <<\n")
 	site := newSite(f)
 	binary := haproxytest.Newest(f)
-	h := haproxytest.Start(f, binary, site("", ""))
-	w := New(socket.Master(filepath.Join(h.Dir, haproxytest.MasterSocket)), h.Dir, socket.Worker{Version: binary.Version}, ignoreRetired)
+	w := startWorker(f, binary, site("", ""))
 	f.Fuzz(func(t *testing.T, first, second string) {
 		state := plan.NewState(site("", ""))
 		require.NoError(t, w.replace(t.Context(), "m", false, bundle.Text{}, state.MaxPayload()))
