@@ -69,10 +69,11 @@ func (p *Pod) revive(ctx context.Context) time.Duration {
 	defer p.disk.Unlock()
 	err := p.repair() // the next apply reports it
 	took := time.Since(started)
-	if err == nil {
-		if err := p.process.mendSocket(ctx, p.master, p.options.ReloadTimeout); err != nil && ctx.Err() == nil {
-			p.options.Logger.Error("Cannot make HAProxy bind its deleted socket again", "error", err)
-		}
+	if err != nil {
+		return took
+	}
+	if err := p.process.mendSocket(ctx, p.master, p.options.ReloadTimeout); err != nil && ctx.Err() == nil {
+		p.options.Logger.Error("Cannot make HAProxy bind its deleted socket again", "error", err)
 	}
 	return took
 }

@@ -85,7 +85,10 @@ func (p *process) awaitWorker(ctx context.Context, master socket.Master) (socket
 // mendSocket has a running master reload if its socket was deleted, since it
 // then binds a new one. The files must be fit to load.
 func (p *process) mendSocket(ctx context.Context, master socket.Master, timeout time.Duration) error {
-	if _, err := os.Lstat(string(master)); p == nil || p.exited() || !errors.Is(err, fs.ErrNotExist) {
+	if p == nil || p.exited() {
+		return nil
+	}
+	if _, err := os.Lstat(string(master)); !errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(string(master)), 0o700); err != nil {
